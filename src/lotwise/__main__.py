@@ -1,0 +1,3 @@
+from lotwise.cli.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""Valuing sales that the model has not seen."""

@@ -1,0 +1,54 @@
+"""Progress and warnings on standard error; the summary alone on standard output."""
+
+import json
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lotwise.cli.summaries import Summary, in_words
+from lotwise.core.errors import LotwiseWarning
+from lotwise.core.progress import logger
+
+
+@contextmanager
+def working() -> Iterator[list[str]]:
+    """Draw a bar while the block runs. The list that it gives ends up holding the warnings."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Reading", total=1.0)
+
+    class Draw(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if hasattr(record, "done"):
+                bar.update(task, description=record.getMessage(), completed=record.done)
+            else:
+                print(record.getMessage(), file=sys.stderr)
+
+    handler = Draw()
+    messages: list[str] = []
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with bar, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", LotwiseWarning)
+            yield messages
+        messages += [str(warning.message) for warning in caught]
+    finally:
+        logger.removeHandler(handler)
+
+
+def show(summary: Summary, messages: list[str], as_json: bool) -> None:
+    for message in messages:
+        print(f"Warning: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(summary | {"warnings": messages}, indent=2))
+    else:
+        for label, text in in_words(summary):
+            # A column's name must not be able to steer the terminal.
+            print(f"{label:<11}" + "".join(c if c.isprintable() else " " for c in text))

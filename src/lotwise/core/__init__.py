@@ -1,0 +1,1 @@
+"""What every other package shares: errors, roles, settings, threads and saved state."""

@@ -1,0 +1,116 @@
+"""Properties as arrays, and the fitted encoder that makes them from a checked table."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lotwise.core.arrays import Flags, Floats, Ints
+from lotwise.core.roles import Roles
+from lotwise.data.columns import is_located
+from lotwise.data.parsing import keys
+from lotwise.numerics import sphere
+
+EPOCH = datetime.date(1970, 1, 1)
+DAYS_A_YEAR = 365.25
+UNSEEN = -1.0
+FEWEST_PLACE_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Homes:
+    position: Floats
+    """Three columns. Kilometres, or without coordinates a made-up map of the place categories."""
+    time: Floats
+    """Years since 1970; zero in a market without dates."""
+    attributes: Floats
+    """Numbers as they are, categories as the index of their level, blanks as NaN."""
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Ints | Flags | slice) -> "Homes":
+        return Homes(self.position[rows], self.time[rows], self.attributes[rows])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a model may know about the columns of `Homes.attributes`."""
+
+    names: tuple[str, ...]
+    level_counts: Ints
+    """Zero for a number."""
+    area: int | None
+    places: tuple[int, ...]
+    """Finest first."""
+    has_coordinates: bool
+
+
+@dataclass(frozen=True)
+class Encoder:
+    roles: Roles
+    layout: Layout
+    levels: tuple[tuple[str, ...], ...]
+    axes: Floats
+
+    def encode(self, frame: pl.DataFrame) -> Homes:
+        """A level that the sales never had becomes UNSEEN; an unusable position or date, NaN."""
+        attributes = np.empty((frame.height, len(self.levels)))
+        for index, (name, levels) in enumerate(zip(self.layout.names, self.levels, strict=True)):
+            column = frame[name]
+            if column.dtype == pl.String:
+                cells = keys(column)
+                codes = cells.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Float64)
+                attributes[:, index] = codes.set(codes.is_null() & cells.is_not_null(), UNSEEN).to_numpy()
+            else:
+                attributes[:, index] = years(column) if column.dtype == pl.Date else column.to_numpy()
+        position = (
+            self.positions(frame) if self.layout.has_coordinates else place_map(attributes, self.layout)
+        )
+        time = years(frame[self.roles.date]) if self.roles.date else np.zeros(frame.height)
+        return Homes(position, time, attributes)
+
+    def positions(self, frame: pl.DataFrame) -> Floats:
+        lat, lon = (frame[name].to_numpy() for name in self.roles.coordinates)
+        located = is_located(frame, self.roles).to_numpy()
+        return np.where(located[:, None], sphere.positions(lat, lon, self.axes), np.nan)
+
+
+def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
+    names = roles.attributes
+    levels = tuple(
+        tuple(keys(sales[name]).drop_nulls().unique().sort()) if name in roles.categories else ()
+        for name in names
+    )
+    counts = np.array([len(column) for column in levels], np.int64)
+    finest_first = [int(index) for index in np.argsort(-counts, kind="stable") if counts[index]]
+    places = [index for index in finest_first if names[index] in roles.places]
+    if not places and not roles.coordinates:
+        places = [index for index in finest_first[:1] if counts[index] >= FEWEST_PLACE_LEVELS]
+    area = names.index(roles.area) if roles.area else None
+    axes = np.eye(3)
+    if roles.coordinates:
+        located = sales.filter(is_located(sales, roles))
+        axes = sphere.local_axes(*(located[name].to_numpy() for name in roles.coordinates))
+    return Encoder(roles, Layout(names, counts, area, tuple(places), bool(roles.coordinates)), levels, axes)
+
+
+def place_map(attributes: Floats, layout: Layout) -> Floats:
+    """One axis for each of the three finest places. A coarser place has longer steps, so the nearest
+    sales come from the same district, then from the same town. Prices play no part, so none leaks.
+    """
+    position = np.zeros((len(attributes), 3))
+    stride = 1.0
+    for axis, column in enumerate(layout.places[:3]):
+        position[:, axis] = stride * np.nan_to_num(attributes[:, column], nan=UNSEEN)
+        stride *= layout.level_counts[column]
+    return position
+
+
+def years(dates: pl.Series) -> Floats:
+    return dates.to_physical().cast(pl.Float64).to_numpy() / DAYS_A_YEAR
+
+
+def date_at(time: float) -> datetime.date:
+    return EPOCH + datetime.timedelta(days=round(time * DAYS_A_YEAR))

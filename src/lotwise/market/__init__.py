@@ -1,0 +1,1 @@
+"""How prices move over time."""

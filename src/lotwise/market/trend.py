@@ -1,0 +1,55 @@
+"""The market's level over time, and how it is carried past the last sale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotwise.core.arrays import Floats
+
+DAMPING_YEARS = 3.0
+"""Growth fades by a factor of e in this time, so the value moves by three years' growth at most."""
+FASTEST_GROWTH = 0.25
+LEVEL_DOUBT = 0.03
+"""The standard deviation of the market's random walk over one year, in logs."""
+GROWTH_DOUBT = 0.04
+"""The standard deviation of a year's growth about its forecast."""
+
+
+@dataclass(frozen=True)
+class Trend:
+    times: Floats
+    levels: Floats
+    """Log price of a home of constant quality, up to a constant."""
+
+    @property
+    def growth(self) -> float:
+        """A year's growth, mostly the last. Whole years hold no season; under one year counts for less."""
+        span = self.times[-1] - self.times[0]
+        years = np.array([1, np.clip(np.floor(span), 1, 3)])
+        rates = (self.levels[-1] - np.interp(self.times[-1] - years, self.times, self.levels)) / years
+        return float(np.clip(0.75 * rates[0] + 0.25 * rates[1], -FASTEST_GROWTH, FASTEST_GROWTH))
+
+    def season(self, time: Floats) -> Floats:
+        """One wave a year, fitted to the levels less their twelve-month average. Zero under two years."""
+        months = np.arange(self.times[0] + 0.5, self.times[-1] - 0.5, 1 / 12)
+        if len(months) < 12:
+            return np.zeros_like(time)
+        around = np.interp(months[:, None] + (np.arange(12) - 5.5) / 12, self.times, self.levels)
+        swing = np.interp(months, self.times, self.levels) - around.mean(axis=1)
+        waves = np.column_stack([np.sin(2 * np.pi * months), np.cos(2 * np.pi * months)])
+        sine, cosine = np.linalg.solve(waves.T @ waves + 0.5 * np.eye(2), waves.T @ swing)
+        return np.asarray(sine * np.sin(2 * np.pi * time) + cosine * np.cos(2 * np.pi * time))
+
+    def within(self, time: Floats) -> Floats:
+        return np.clip(time, self.times[0], self.times[-1])
+
+    def carry(self, time: Floats) -> Floats:
+        """The change in log value from the last sale to `time`."""
+        ahead = np.maximum(time - self.times[-1], 0)
+        growth = -self.growth * DAMPING_YEARS * np.expm1(-ahead / DAMPING_YEARS)
+        return growth + self.season(self.times[-1] + ahead) - self.season(self.times[-1:])
+
+    def doubt(self, time: Floats) -> Floats:
+        """The standard deviation of the level at a time before or after the sales."""
+        outside = np.abs(time - self.within(time))
+        return np.sqrt(LEVEL_DOUBT**2 * outside + (GROWTH_DOUBT * outside) ** 2)

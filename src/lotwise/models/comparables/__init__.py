@@ -1,0 +1,1 @@
+"""Learned comparables, the default family. The method is in docs/method.md."""

@@ -1,0 +1,138 @@
+"""The market model f: log price as a sum of smooth effects of the attributes, and a time trend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from lotwise.core.arrays import Floats, Ints
+from lotwise.models.comparables.inputs import Described
+from lotwise.numerics.kriging import DEGREES_OF_FREEDOM
+from lotwise.numerics.ridge import fold_moments, held_out_loss, ridge, ridge_without_each
+
+FOLDS = 12
+HINGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
+SALES_FOR_HINGES = 100
+MOST_LEVELS = 80
+KNOTS_A_YEAR = 6
+MOST_KNOTS = 120
+SALES_A_DISTRICT = 150
+STRENGTHS = (1.0, 3.0, 10.0, 30.0, 100.0)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Columns: time knots, log area, scores, hinges, blanks, levels, local trends. The knots carry the intercept."""
+
+    knots: Floats
+    curved: Ints
+    """The scores that have hinges."""
+    gappy: Ints
+    """The scores that can be blank."""
+    level_columns: tuple[Ints, ...]
+    """For each category, each code's place among the level columns; -1 for a rare level."""
+    level_count: int
+    districts: Floats
+    """Centres on the map. Each has a trend of its own about the market's."""
+
+    def design(self, homes: Described) -> sparse.csr_array:
+        count = len(homes.time)
+        scores = np.nan_to_num(homes.scores)
+        beyond = (scores[:, self.curved, None] - HINGES) * np.where(HINGES < 0, -1, 1)
+        hinges = 0.5 * np.maximum(beyond, 0).reshape(count, -1)
+        numbers = np.column_stack([3 * homes.log_area, scores, hinges, np.isnan(homes.scores[:, self.gappy])])
+
+        step = np.interp(homes.time, self.knots, np.arange(len(self.knots)))
+        before = step.astype(np.int64)
+        after = np.minimum(before + 1, len(self.knots) - 1)
+        shares = np.column_stack([1 - (step - before), step - before])
+        time = rows_of(np.column_stack([before, after]), shares, len(self.knots))
+
+        places = np.empty(homes.codes.shape, np.int64)
+        for category, columns in enumerate(self.level_columns):
+            places[:, category] = columns[homes.codes[:, category]]
+        levels = rows_of(places, np.full(places.shape, 0.5), self.level_count)
+        return sparse.hstack(
+            [time, sparse.csr_array(numbers), levels, self._local_trends(homes)], format="csr"
+        )
+
+    def _local_trends(self, homes: Described) -> sparse.csr_array:
+        """Time, shared among the three nearest districts by inverse squared distance."""
+        squares = ((homes.position[:, None, :] - self.districts) ** 2).sum(axis=2)
+        nearest = np.argsort(squares, axis=1, kind="stable")[:, :3]
+        shares = 1 / (np.take_along_axis(squares, nearest, axis=1) + 1e-6)
+        elapsed = homes.time - self.knots.mean()
+        weights = shares / shares.sum(axis=1, keepdims=True) * 0.5 * elapsed[:, None]
+        return rows_of(nearest, weights, len(self.districts))
+
+    def timeless(self, coefficients: Floats) -> Floats:
+        columns = np.arange(len(coefficients))
+        return coefficients * ((columns >= len(self.knots)) & (columns < len(columns) - len(self.districts)))
+
+    def penalty(self, columns: int, strength: float) -> Floats:
+        """Ridge on the effects. The trend pays for changing its slope, and a little for having one."""
+        knots = len(self.knots)
+        penalty = strength * np.eye(columns)
+        gaps = np.diff(self.knots)[:, None]
+        slopes = np.diff(np.eye(knots), axis=0) / gaps
+        bends = np.diff(slopes, axis=0)
+        penalty[:knots, :knots] = 3 * bends.T @ bends + slopes.T @ (gaps * slopes) + 1e-6 * np.eye(knots)
+        penalty[knots, knots] = min(strength, 1.0)
+        return penalty
+
+
+def fit_basis(homes: Described, level_counts: Ints) -> Basis:
+    first, last = homes.time.min(), homes.time.max()
+    steps = max(1, min(int((last - first) * KNOTS_A_YEAR), MOST_KNOTS, len(homes.time) // 30))
+    knots = np.unique(np.linspace(first, last, steps + 1))
+    graded = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in homes.scores.T], bool)
+    curved = np.flatnonzero(graded & (len(homes.time) >= SALES_FOR_HINGES))
+    level_columns, used = [], 0
+    for codes, levels in zip(homes.codes.T, level_counts, strict=True):
+        counts = np.bincount(codes, minlength=levels + 1)
+        common = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, (counts > 1).sum())]
+        columns = np.full(levels + 1, -1)
+        columns[common] = used + np.arange(len(common))
+        level_columns.append(columns)
+        used += len(common)
+    gappy = np.flatnonzero(np.isnan(homes.scores).any(axis=0))
+    halvings = int(np.clip(np.log2(len(homes.time) / SALES_A_DISTRICT), 0, 5))
+    districts = _district_centres(homes.position, halvings) if halvings and last > first else np.empty((0, 3))
+    return Basis(knots, curved, gappy, tuple(level_columns), used, districts)
+
+
+def _district_centres(position: Floats, halvings: int) -> Floats:
+    groups = [position]
+    for _ in range(halvings):
+        ordered = [group[np.argsort(group[:, group.std(axis=0).argmax()], kind="stable")] for group in groups]
+        groups = [half for group in ordered for half in np.array_split(group, 2)]
+    return np.unique([np.median(group, axis=0) for group in groups], axis=0)
+
+
+def rows_of(columns: Ints, weights: Floats, width: int) -> sparse.csr_array:
+    """A sparse matrix with the given entries in each row. Columns of -1 are left out."""
+    present = columns >= 0
+    starts = np.r_[0, np.cumsum(present.sum(axis=1))]
+    return sparse.csr_array((weights[present], columns[present], starts), shape=(len(columns), width))
+
+
+def fit_levels(basis: Basis, design: Floats, log_price: Floats) -> Floats:
+    """A first fit, on the prices themselves. Its effects are mixed up with location."""
+    both = np.column_stack([design, log_price])
+    return ridge(both.T @ both, basis.penalty(design.shape[1], 10))
+
+
+def fit_differences(
+    basis: Basis, differences: Floats, price_gaps: Floats, variance: Floats, fold: Ints, start: Floats
+) -> Floats:
+    """Fit on differences from the comparables, which frees the effects from location.
+
+    Returns a row of coefficients without each fold, then a row with all of them.
+    """
+    surprise = (price_gaps - differences @ start) ** 2 / variance
+    weights = np.median(variance) / variance * (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + surprise)
+    moments = fold_moments(differences, price_gaps, weights, fold, FOLDS)
+    thirds = moments.reshape(3, -1, *moments.shape[1:]).sum(axis=1)
+    penalties = (basis.penalty(len(start), strength) for strength in STRENGTHS)
+    penalty = min(penalties, key=lambda penalty: held_out_loss(thirds, penalty))
+    return np.vstack([ridge_without_each(moments, penalty), ridge(moments.sum(axis=0), penalty)])

@@ -1,0 +1,27 @@
+"""Latitude and longitude as points in space, which has no seam at the 180th meridian."""
+
+import numpy as np
+
+from lotwise.core.arrays import Floats
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def _directions(lat: Floats, lon: Floats) -> Floats:
+    phi, lam = np.radians(lat), np.radians(lon)
+    return np.column_stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])
+
+
+def local_axes(lat: Floats, lon: Floats) -> Floats:
+    """Rows point east, north and up at the middle of the points."""
+    x, y, z = np.median(_directions(lat, lon), axis=0)
+    phi, lam = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
+    east = np.array([-np.sin(lam), np.cos(lam), 0.0])
+    up = _directions(np.degrees([phi]), np.degrees([lam]))[0]
+    return np.array([east, np.cross(up, east), up])
+
+
+def positions(lat: Floats, lon: Floats, axes: Floats) -> Floats:
+    """Kilometres east, north and up from the middle. Distances are chords: 0.1% short at 1,000 km."""
+    turned = (_directions(lat, lon)[:, None, :] * axes).sum(axis=2)
+    return np.asarray(EARTH_RADIUS_KM * (turned - [0.0, 0.0, 1.0]))

@@ -1,0 +1,1 @@
+"""How close values come to prices."""

@@ -1,0 +1,1 @@
+"""The HTML report: numbers, charts and templates, each apart."""

@@ -1,0 +1,159 @@
+"""Vega-Lite specifications. Users' text goes only into data, never into an expression."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+Spec = dict[str, Any]
+
+SIDE = 380
+BLUE, ORANGE, INK = "#2166ac", "#d95f02", "#1f2933"
+CONFIG = {
+    "font": "system-ui, sans-serif",
+    "view": {"stroke": None},
+    "axis": {"gridColor": "#e9edf1", "labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": 500},
+    "legend": {
+        "orient": "bottom",
+        "labelFontSize": 12,
+        "titleFontSize": 12,
+        "titleFontWeight": 500,
+        "titleLimit": 0,
+    },
+}
+
+
+def _chart(table: pl.DataFrame, *layers: Spec, height: float = SIDE, width: int = SIDE) -> Spec:
+    data = {"values": table.to_dicts()}
+    return {"data": data, "layer": list(layers), "width": width, "height": height, "config": CONFIG}
+
+
+def _number(field: str, title: str | None, **rest: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, **rest}
+
+
+def _rule(**at: float) -> Spec:
+    encoding = {channel: {"datum": datum} for channel, datum in at.items()}
+    return {
+        "data": {"values": [{}]},
+        "mark": {"type": "rule", "color": INK, "strokeDash": [4, 3]},
+        "encoding": encoding,
+    }
+
+
+def observed_against_estimated(points: pl.DataFrame) -> Spec:
+    amounts = points.select("value", "price").to_numpy()
+    least, most = 0.9 * float(amounts.min()), 1.1 * float(amounts.max())
+    steps = (1, 2, 5) if most / least < 2000 else (1,)
+    powers = range(int(np.floor(np.log10(least))), int(np.log10(most)) + 1)
+    ticks = [tick for power in powers for step in steps if least <= (tick := step * 10.0**power) <= most]
+    axis = {"format": "~s"} | ({"values": ticks} if len(ticks) > 2 else {})
+    scaled = {"scale": {"type": "log", "domain": [least, most], "nice": False}, "axis": axis}
+    outcomes = {"domain": ["Inside its range", "Outside its range"], "range": [BLUE, ORANGE]}
+    dots = {
+        "mark": {"type": "circle", "size": 16, "opacity": 0.55},
+        "encoding": {
+            "x": _number("value", "Value", **scaled),
+            "y": _number("price", "Price", **scaled),
+            "color": {"field": "outcome", "title": None, "scale": outcomes},
+            "tooltip": [_number("value", "Value", format=","), _number("price", "Price", format=",")],
+        },
+    }
+    return _chart(points, dots, _rule(x=least, y=least, x2=most, y2=most))
+
+
+def error_histogram(bars: pl.DataFrame) -> Spec:
+    encoding = {
+        "x": _number(
+            "start",
+            "Value above price, %",
+            bin="binned",
+            scale={"domain": [-62, 62]},
+            axis={"values": list(range(-60, 61, 20))},
+        ),
+        "x2": {"field": "end"},
+        "y": _number("sales", "Held-out sales"),
+        "tooltip": [_number("sales", "Sales")],
+    }
+    return _chart(bars, {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}, _rule(x=0))
+
+
+def coverage(groups: pl.DataFrame, level: float) -> Spec:
+    """The whiskers are 95% Wilson intervals, so that a small group does not look like a failure."""
+    share, slack = pl.col("coverage") / 100, 1.96**2 / pl.col("sales")
+    reach = (slack * (share * (1 - share) + slack / 4)).sqrt()
+    ends = {
+        name: 100 * (share + slack / 2 + side * reach) / (1 + slack)
+        for name, side in (("least", -1), ("most", 1))
+    }
+    table = groups.select("group", "sales", pl.col("coverage").round(1), **ends)
+    group = {"field": "group", "sort": table["group"].to_list(), "title": None, "axis": {"labelLimit": 220}}
+    title, scale = "Prices inside their range, %", {"zero": False}
+    whiskers = {"y": group, "x": _number("least", title, scale=scale), "x2": {"field": "most"}}
+    dots = {
+        "y": group,
+        "x": _number("coverage", title),
+        "tooltip": [_number("coverage", "%"), _number("sales", "Sales")],
+    }
+    return _chart(
+        table,
+        {"mark": {"type": "rule", "color": BLUE}, "encoding": whiskers},
+        {"mark": {"type": "circle", "size": 70, "opacity": 1, "color": BLUE}, "encoding": dots},
+        _rule(x=100 * level),
+        height=28 * table.height,
+        width=280,
+    )
+
+
+def price_index(index: pl.DataFrame) -> Spec:
+    encoding = {
+        "x": {
+            "field": "date",
+            "type": "temporal",
+            "title": None,
+            "scale": {"type": "utc"},
+            "axis": {"format": "%b %Y", "tickCount": 5},
+        },
+        "y": _number("index", "Index; the last sale's date is 100", scale={"zero": False}),
+    }
+    return _chart(index, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
+
+
+def value_colours(cells: pl.DataFrame) -> Spec:
+    ends = np.quantile(cells["figure"].to_numpy(), [0.02, 0.98]).tolist()
+    scale = {"type": "log", "scheme": "viridis", "domain": ends, "clamp": True, "nice": False}
+    ticks = [ends[0], float(np.sqrt(ends[0] * ends[1])), ends[1]]
+    return _number(
+        "figure",
+        "Median value",
+        scale=scale,
+        legend={"format": ".2~s", "values": ticks, "gradientLength": 260},
+    )
+
+
+def error_colours() -> Spec:
+    scale = {"range": [BLUE, "#e4e4e4", ORANGE], "domain": [-25, 0, 25], "clamp": True, "interpolate": "lab"}
+    return _number("figure", "Median value above price, %", scale=scale, legend={"gradientLength": 260})
+
+
+def cell_map(cells: pl.DataFrame, side_km: float, colours: Spec) -> Spec:
+    scaled = {"scale": {"domain": [0, side_km], "nice": False}, "axis": {"tickCount": 5}}
+    encoding = {
+        "x": _number("x0", "Kilometres east", **scaled),
+        "y": _number("y0", "Kilometres north", **scaled),
+        "x2": {"field": "x1"},
+        "y2": {"field": "y1"},
+        "color": colours,
+        "tooltip": [_number("figure", colours["title"], format=","), _number("homes", "Homes")],
+    }
+    return _chart(cells, {"mark": {"type": "rect", "aria": False}, "encoding": encoding})
+
+
+def place_bars(places: pl.DataFrame, title: str) -> Spec:
+    encoding = {
+        "y": {"field": "place", "sort": "-x", "title": None},
+        "x": _number("figure", title, axis={"format": "~s", "tickCount": 5}),
+        "tooltip": [_number("figure", title, format=","), _number("homes", "Homes")],
+    }
+    bars = {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}
+    return _chart(places, bars, height=18 * max(1, places.height), width=300)

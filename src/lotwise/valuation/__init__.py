@@ -1,0 +1,1 @@
+"""A fitted model with its ranges and checks, and the file that holds it."""

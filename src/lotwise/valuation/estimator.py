@@ -1,0 +1,122 @@
+"""One fit of a family, with what surrounds every family: unknown cells, own sales and dates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lotwise.core.arrays import Floats, Ints
+from lotwise.core.roles import Roles
+from lotwise.core.settings import FitSettings
+from lotwise.core.threads import blocks, thread_map
+from lotwise.data.parsing import keys
+from lotwise.features.donors import Donors, Likeness, fit_likeness
+from lotwise.features.homes import Encoder, Homes, fit_encoder
+from lotwise.features.identity import Register, number_properties
+from lotwise.models.base import Family, Fitted, Training
+
+DONORS = 6
+
+
+class Appraised(NamedTuple):
+    log_value: Floats
+    spread: Floats
+    """The family's, before calibration."""
+    doubt: Floats
+    """The standard deviation, in logs, that unknown cells and dates outside the sales add."""
+
+
+@dataclass(frozen=True)
+class Market:
+    """What is known of the sales, whatever the family."""
+
+    encoder: Encoder
+    register: Register
+    likeness: Likeness
+
+    @cached_property
+    def donors(self) -> Donors:
+        return Donors(self.register.homes, self.encoder.layout, self.likeness)
+
+    def identify(self, frame: pl.DataFrame) -> tuple[Homes, Ints]:
+        homes = self.encoder.encode(frame)
+        return homes, self.register.owners_of(id_keys(frame, self.encoder.roles), homes)
+
+    def incomplete(self, homes: Homes) -> Ints:
+        return np.flatnonzero(self.donors.unknown(homes).any(axis=1) | np.isnan(homes.position[:, 0]))
+
+
+@dataclass(frozen=True)
+class Estimator:
+    market: Market
+    fitted: Fitted
+
+    def estimate(self, homes: Homes, owners: Ints) -> Appraised:
+        """A row with unknown cells gets the mean over its donors, and their scatter as doubt."""
+        trend = self.fitted.trend
+        within = replace(homes, time=trend.within(homes.time))
+        log_value, spread, scatter = np.zeros((3, len(homes)))
+        incomplete = self.market.incomplete(homes)
+
+        def value_complete(rows: Ints) -> None:
+            log_value[rows], spread[rows] = self.fitted.predict(within[rows], owners[rows])
+
+        def value_incomplete(rows: Ints) -> None:
+            versions = self.market.donors.filled(within[rows], DONORS)
+            each = self.fitted.predict(versions, owners[rows].repeat(DONORS, axis=0))
+            values, spreads = (column.reshape(-1, DONORS) for column in each)
+            log_value[rows], spread[rows] = values.mean(axis=1), spreads.mean(axis=1)
+            scatter[rows] = values.std(axis=1, ddof=1) * np.sqrt(1 + 1 / DONORS)
+
+        complete = np.delete(np.arange(len(homes)), incomplete)
+        thread_map(value_complete, [complete[block] for block in blocks(len(complete))])
+        thread_map(value_incomplete, [incomplete[block] for block in blocks(len(incomplete), 512)])
+        return Appraised(
+            log_value + trend.carry(homes.time), spread, np.hypot(scatter, trend.doubt(homes.time))
+        )
+
+
+def id_keys(frame: pl.DataFrame, roles: Roles) -> pl.Series:
+    return (
+        keys(frame[roles.id])
+        if roles.id
+        else pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
+    )
+
+
+def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
+    """Row numbers, sorted by what the rows hold, so that the file's order changes nothing."""
+    names = [
+        name for name in (*roles.coordinates, roles.id, roles.date, *roles.attributes, roles.price) if name
+    ]
+    columns = {
+        str(at): keys(sales[n]) if sales[n].dtype == pl.String else sales[n] for at, n in enumerate(names)
+    }
+    return pl.DataFrame(columns).select(pl.arg_sort_by(list(columns))).to_series()
+
+
+def fit_market(sales: pl.DataFrame, roles: Roles) -> Market:
+    """`sales` are usable, and in canonical order."""
+    encoder = fit_encoder(sales, roles)
+    homes, ids, log_price = (
+        encoder.encode(sales),
+        id_keys(sales, roles),
+        np.log(sales[roles.price].to_numpy()),
+    )
+    register = Register(homes, tuple(ids.fill_null("")), log_price, number_properties(ids, homes))
+    return Market(encoder, register, fit_likeness(homes, encoder.layout, log_price))
+
+
+def fit_estimator(market: Market, family: Family, settings: FitSettings, is_rehearsal: bool) -> Estimator:
+    sold = market.register
+    homes = Homes(sold.homes.position.copy(), sold.homes.time, sold.homes.attributes.copy())
+    if len(rows := market.incomplete(homes)):
+        filled = market.donors.filled(homes[rows], 1)
+        homes.position[rows], homes.attributes[rows] = filled.position, filled.attributes
+    layout = market.encoder.layout
+    training = Training(
+        homes, layout, sold.log_price, sold.owner, settings.effort, settings.seed, is_rehearsal
+    )
+    return Estimator(market, family.fit(training))

@@ -1,0 +1,83 @@
+"""Ranges, FSD and grades, calibrated in rehearsals: whole fits that some sales were kept out of."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from lotwise.core.arrays import Flags, Floats, Ints
+from lotwise.core.errors import LotwiseError
+from lotwise.numerics.conformal import conformal_quantile
+from lotwise.valuation.estimator import Appraised
+
+WANTED_SCORES = 3000
+FOLDS = 6
+SALES_FOR_LATER = 300
+LATER_PRIOR = 300
+"""With this many later sales, half of the extra width that they call for is granted."""
+PHASE_IN_YEARS = 1 / 12
+GRADES = {"high": 0.13, "medium": 0.20, "low": np.inf}
+"""The largest FSD of each confidence grade."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    scores: Floats
+    """Absolute log errors over spreads, of held-out sales from the fitted period."""
+    later_scores: Floats
+    """The same, of sales made after those that the rehearsal saw."""
+
+    def half_width(self, appraised: Appraised, years_ahead: Floats, level: float) -> Floats:
+        bound = conformal_quantile(self.scores, level)
+        if np.isinf(bound):
+            raise LotwiseError(
+                f"The model was calibrated on {len(self.scores):,} sales, too few for a {100 * level:g}% range. "
+                f"Use a --level of at most {np.floor(1000 * len(self.scores) / (len(self.scores) + 1)) / 10:g}."
+            )
+        z = NormalDist().inv_cdf(0.5 + level / 2)
+        return np.hypot(bound * self._spread(appraised, years_ahead), z * appraised.doubt)
+
+    def fsd(self, appraised: Appraised, years_ahead: Floats) -> Floats:
+        """The forecast standard deviation of the log error."""
+        return np.hypot(
+            np.sqrt(np.mean(self.scores**2)) * self._spread(appraised, years_ahead), appraised.doubt
+        )
+
+    def _spread(self, appraised: Appraised, years_ahead: Floats) -> Floats:
+        return appraised.spread * (1 + self._widening * np.clip(years_ahead / PHASE_IN_YEARS, 0, 1))
+
+    @property
+    def _widening(self) -> float:
+        later = len(self.later_scores)
+        if later < 20:
+            return 0.0
+        ratio = conformal_quantile(self.later_scores, 0.9) / max(conformal_quantile(self.scores, 0.9), 1e-9)
+        return max(0.0, ratio - 1) * later / (later + LATER_PRIOR)
+
+
+def grades(fsd: Floats) -> Ints:
+    """Indexes into GRADES."""
+    return np.searchsorted(list(GRADES.values()), np.nan_to_num(fsd))
+
+
+def rehearsals(owner: Ints, time: Floats, seed: int) -> list[Flags]:
+    """The sales that each rehearsal keeps out: whole properties, until there are enough scores.
+
+    Where there are dates, the first also keeps out the latest tenth of the sales.
+    """
+    owners, index = np.unique(owner, return_inverse=True)
+    folds = max(FOLDS, len(owner) // WANTED_SCORES // 2)
+    fold = (np.random.default_rng(seed + 1).permutation(len(owners)) % folds)[index]
+    count = min(folds, -(-WANTED_SCORES * folds * 2 // (3 * len(owner))))
+    held_out = [fold == k for k in range(count)]
+    if len(owner) >= SALES_FOR_LATER and (cut := cut_off(time, 0.1)) is not None:
+        held_out[0] |= time > cut
+    return held_out
+
+
+def cut_off(time: Floats, share: float) -> float | None:
+    """The time that leaves nearest to `share` of the sales after it, and at most 60%."""
+    times, counts = np.unique(time, return_counts=True)
+    after = 1 - np.cumsum(counts) / len(time)
+    usable = np.flatnonzero((after >= share / 4) & (after <= 0.6))
+    return float(times[usable[np.argmin(np.abs(after[usable] - share))]]) if len(usable) else None

@@ -1,0 +1,51 @@
+"""The report, opened in headless Chromium."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+import lotwise
+
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=alert(1)>"
+pytestmark = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not installed")
+
+
+def opened(report):
+    """The page after its scripts ran, less the scripts. Anything on the console is a failure."""
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --enable-logging=stderr --virtual-time-budget=20000"
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags += " --no-sandbox"
+    profile = f"--user-data-dir={report.parent / 'profile'}"
+    command = [BROWSER, *flags.split(), profile, "--dump-dom", report.as_uri()]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    assert [line for line in done.stderr.splitlines() if ":CONSOLE" in line] == []
+    return done.stdout.partition("<script")[0]
+
+
+def drawn(page):
+    figures = re.findall(r'<figure>.*?<div id="(\w+)"(.*?)</figure>', page, re.DOTALL)
+    return {name for name, body in figures if re.search(r"role-mark[^>]*><(path|line) ", body)}
+
+
+def test_every_chart_is_drawn_and_the_figures_are_the_back_tests(market, tmp_path):
+    appraisal = lotwise.appraise(market.train[::3], out=tmp_path, effort="fast")
+    page = opened(appraisal.files["report"])
+    assert drawn(page) == {"scatter", "errors", "coverage", "value_map", "error_map", "index"}
+    assert f"<b>{appraisal.accuracy['mdape']:.1f}%</b>median error" in page
+    assert f"<b>{appraisal.accuracy['coverage']:.1f}%</b>of prices inside" in page
+
+
+def test_users_text_stays_text_in_a_report_by_place(small, tmp_path):
+    sales = small.drop("lat", "lon", "date").rename({"bedrooms": HOSTILE})
+    sales = sales.with_columns(pl.col("municipality") + HOSTILE)
+    page = opened(lotwise.appraise(sales, out=tmp_path).files["report"])
+    assert drawn(page) == {"scatter", "errors", "coverage", "value_map", "error_map"}
+    assert "<title>Valuation report" in page
+    assert "&lt;img src=x onerror=alert(1)&gt;" in page
+    assert "Input SHA-256" in page
