@@ -28,7 +28,14 @@ def test_fit_and_value_match_python(cli, sales, small):
 
 
 def test_flags_can_stand_in_a_config_file_and_the_command_line_wins(cli, sales):
-    config = 'out = "model"\nseed = 5\neffort = "best"\nignore = ["lift"]\nas-of = 2023-01-05\n[param]\nneighbours = 9'
+    config = """
+        out = "model"
+        seed = 5
+        effort = "best"
+        ignore = ["lift"]
+        as-of = 2023-01-05
+        param.neighbours = 9
+    """
     Path("job.toml").write_text(config)
     assert cli("fit", sales, "--config", "job.toml", "--effort", "fast").code == 0
     settings = lotwise.load("model").provenance.settings

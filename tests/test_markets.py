@@ -80,6 +80,15 @@ def test_too_few_sales_are_refused_with_the_count(small):
         lotwise.fit(small.with_columns(id=pl.lit("same")))
 
 
+@pytest.mark.parametrize("factor", [1e-5, 1000])
+def test_a_few_absurd_prices_do_little_harm(market, valuer, factor):
+    slipped = pl.when(pl.int_range(pl.len()) % 50 == 0).then(factor).otherwise(1)
+    values = lotwise.fit(market.train.with_columns(pl.col("price") * slipped)).value(market.test)
+    clean = valuer.value(market.test)
+    assert mdape(values, market.test["price"]) < 1.1 * mdape(clean, market.test["price"])
+    assert (values["value"] / clean["value"]).log().abs().quantile(0.99) < 0.2
+
+
 def test_one_price_for_everything_is_the_value(market):
     values = fit_and_value(market, lambda rows: rows.with_columns(price=950.0))
     np.testing.assert_allclose(values["value"], 950, rtol=1e-4)

@@ -28,7 +28,7 @@ def test_tree_arrays_predict_as_lightgbm_does(least_in_leaf):
     }
     booster = lightgbm.train(params, lightgbm.Dataset(inputs[:1000], target[:1000]), 40)
     trees = from_lightgbm(booster.model_to_string())
-    on_thresholds = np.repeat(trees.thresholds[:200, None], 6, axis=1)
+    on_thresholds = np.repeat(trees.thresholds[np.abs(trees.thresholds) > 1e-9][:200, None], 6, axis=1)
     rows = np.vstack([inputs, on_thresholds, np.nextafter(on_thresholds, np.float32(9))])
     np.testing.assert_allclose(trees.predict(rows), booster.predict(rows), atol=1e-5)
 

@@ -38,11 +38,23 @@ def test_fsd_is_the_deviation_of_the_log_error(valuer, market):
     values = valuer.value(market.test)
     errors = (values["value"] / market.test["price"]).log()
     assert (errors / values["fsd"]).std() == pytest.approx(1, abs=0.15)
-    doubtful = values["fsd"] > values["fsd"].median()
-    assert errors.filter(doubtful).abs().mean() > 1.1 * errors.filter(~doubtful).abs().mean()
     usual = values.filter(status="ok")
     expected = np.select([usual["fsd"] <= 0.13, usual["fsd"] <= 0.2], ["high", "medium"], "low")
     assert usual["confidence"].to_list() == expected.tolist()
+
+
+def test_ranges_are_wide_where_prices_are_noisy(market):
+    def noisy(rows):
+        noise = (
+            np.random.default_rng(len(rows)).normal(0, 0.4, len(rows)) * (rows["type"] == "flat").to_numpy()
+        )
+        return rows.with_columns(pl.col("price") * np.exp(noise))
+
+    model = lotwise.fit(noisy(market.train))
+    flats, houses = (noisy(market.test).filter(type=kind) for kind in ("flat", "house"))
+    assert width(model.value(flats)).median() > 2 * width(model.value(houses)).median()
+    for rows in (flats, houses):
+        assert coverage(model.value(rows), rows["price"]) == pytest.approx(0.9, abs=0.05)
 
 
 def test_the_date_is_as_of_then_the_rows_own_then_the_latest(valuer, market):
@@ -78,6 +90,30 @@ def test_a_steady_trend_is_carried_on_and_levels_off():
     assert soon < far == pytest.approx(farther)
 
 
+def test_the_season_is_carried_past_the_last_sale():
+    times = np.linspace(0, 5.3, 65)
+    trend = Trend(times, 0.05 * np.sin(2 * np.pi * times))
+    ahead = times[-1] + np.linspace(0, 1.5, 10)
+    np.testing.assert_allclose(
+        trend.levels[-1] + trend.carry(ahead), 0.05 * np.sin(2 * np.pi * ahead), atol=0.005
+    )
+
+
+def test_towns_follow_their_own_trends(market):
+    years = (pl.col("date") - datetime.date(2020, 1, 1)).dt.total_days() / 365.25
+    boom = (0.1 * years * (pl.col("municipality") == "Town 2")).exp()
+
+    def growth(sales):
+        model = lotwise.fit(sales, effort="fast")
+        early, late = (model.value(market.test, as_of=day)["value"] for day in ("2020-07-01", "2022-07-01"))
+        return (late / early).log()
+
+    extra = growth(market.train.with_columns(pl.col("price") * boom)) - growth(market.train)
+    booming = market.test["municipality"] == "Town 2"
+    assert extra.filter(booming).mean() == pytest.approx(0.2, abs=0.04)
+    assert extra.filter(~booming).mean() == pytest.approx(0, abs=0.02)
+
+
 def test_as_of_needs_dated_sales(small):
     with pytest.raises(lotwise.LotwiseError, match="no dates"):
         lotwise.fit(small.drop("date")).value(small, as_of="2022-01-01")
@@ -104,7 +140,10 @@ def test_a_blank_that_goes_with_the_price_keeps_its_meaning(market, every):
         price=pl.when(gutted).then(0.6 * pl.col("price")).otherwise("price"),
     )
     model = lotwise.fit(sales, effort="fast")
-    ratios = model.value(market.test.with_columns(condition=None))["value"] / market.test["price"]
+    with pytest.warns(
+        lotwise.LotwiseWarning, match="'condition' is wholly blank. Some sales had such blanks"
+    ):
+        ratios = model.value(market.test.with_columns(condition=None))["value"] / market.test["price"]
     assert ratios.median() == pytest.approx(0.6, abs=0.06)
 
 

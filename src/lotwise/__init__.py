@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lotwise.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from lotwise.api import Appraisal, appraise, demo, fit, load, simulate, value
     from lotwise.core.errors import LotwiseError, LotwiseWarning
     from lotwise.regressor import LotwiseRegressor
     from lotwise.valuation.valuer import Valuer
 
-__version__ = "0.1.0"
 __all__ = [
     "Appraisal",
     "LotwiseError",

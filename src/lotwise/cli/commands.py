@@ -1,5 +1,6 @@
 """The commands. Each declares its flags and hands them on; `lotwise.api` is imported on use."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -154,6 +155,8 @@ def simulate(
 
 
 def main() -> None:
+    # Work is shared out over our own threads. BLAS's would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="lotwise")
     except LotwiseError as error:

@@ -27,7 +27,7 @@ def of_fit(valuer: "Valuer") -> Summary:
 
 
 def of_values(values: "pl.DataFrame") -> Summary:
-    dates = values.get_column("as_of").unique() if "as_of" in values.columns else []
+    dates = values["as_of"].unique().to_list() if "as_of" in values.columns else []
     return {
         "properties": values.height,
         "valued": values["value"].count(),

@@ -1,7 +1,6 @@
 """Frozen dataclasses to and from JSON plus arrays, guided by their annotations. No pickle."""
 
 import dataclasses
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -35,15 +34,12 @@ def unpack(kind: Any, packed: Any, arrays: Arrays, concrete: dict[Any, type]) ->
     if kind in (Floats, Ints, Flags):
         return arrays[packed]
     if dataclasses.is_dataclass(kind):
-        fields = {name: unpack(hint, packed[name], arrays, concrete) for name, hint in _hints(kind).items()}
+        fields = {
+            name: unpack(hint, packed[name], arrays, concrete) for name, hint in get_type_hints(kind).items()
+        }
         return origin(**fields)
     if kind == tuple[str, ...]:  # there may be a million ids
         return tuple(packed)
     if origin is tuple:
         return tuple(unpack(get_args(kind)[0], item, arrays, concrete) for item in packed)
     return packed
-
-
-@cache
-def _hints(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)

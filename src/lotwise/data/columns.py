@@ -31,6 +31,8 @@ def typed_properties(table: Table, roles: Roles, with_dates: bool = True) -> pl.
             f"{table.name} lacks {len(absent)} of the model's columns: {quoted(absent, 30)}. "
             "Add each, blank where it is unknown, or fit again with --ignore for it."
         )
+    if not columns:  # a model of prices alone; the rows must still be counted
+        return pl.select(row=pl.int_range(table.frame.height))
     return _typed(Table(pl.DataFrame(columns), table.name), roles, needed + optional)
 
 

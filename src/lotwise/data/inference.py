@@ -91,7 +91,7 @@ def infer_roles(table: Table, settings: FitSettings) -> Roles:
         else:
             ignored[column.name] = kind
     return Roles(
-        **singles,  # type: ignore[arg-type]
+        **singles,
         numbers=tuple(kinds["number"]),
         other_dates=tuple(kinds["date"]),
         categories=tuple(kinds["category"] + kinds["place"]),
@@ -160,7 +160,7 @@ def _kind(column: pl.Series) -> str:
     """ "number", "date", "category", or the reason why the column is no attribute."""
     if parsing.looks_like_dates(column):
         return "date"
-    filled, distinct = parsing.is_filled(column).sum(), column.n_unique()
+    filled, distinct = int(parsing.is_filled(column).sum()), column.n_unique()
     mostly_unique = distinct > max(15, 0.8 * filled)
     named_as_id = re.search(IDENTIFIER_ENDING, column.name) or any(
         re.fullmatch(pattern, _plain(column.name)) for pattern in ROLE_NAMES["id"]

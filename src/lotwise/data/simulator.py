@@ -141,20 +141,20 @@ def _worth(sites: _Sites, homes: pl.DataFrame, sizes: Ints, random: np.random.Ge
         + far_bank * random.normal(0, 0.25, len(sizes))[town]
         + random.laplace(0, 0.09, len(blocks))[street]
     )
-    size_slope = 0.8 + 0.15 * _waves(sites, 1.5, random)
+    size_slope = 0.8 + 0.25 * _waves(sites, 1.0, random)
     land = 70_000 * np.exp(location) * ((area / 90) ** size_slope + 0.025 * np.sqrt(plot))
     wear = 0.55 + 0.45 * np.exp(-age / 35) + 0.25 * sites.centrality * (age > 85)
     height = np.where(lift, 0.015, -0.02) * floor
     upkeep = homes["condition"].replace_strict(CONDITIONS).to_numpy()
     building = (1400 * area + 7000 * baths) * wear * upkeep
-    return np.asarray((land + building) * (1 + height) * random.lognormal(0, 0.06, count))
+    return (land + building) * (1 + height) * random.lognormal(0, 0.06, count)
 
 
 def _growth(sites: _Sites, home: Ints, years: Floats, random: np.random.Generator) -> Floats:
     """In logs: a national cycle and season, each town's own pace, and districts that rise or fade."""
     pace = random.normal(0.04, 0.02, len(sites.radius))[sites.town] + 0.012 * _waves(sites, 1.0, random)
     cycle = 0.04 * np.sin(2 * np.pi * (years / 7 + random.random()))
-    return np.asarray(pace[home] * years + cycle + 0.01 * np.sin(2 * np.pi * (years - 0.2)))
+    return pace[home] * years + cycle + 0.01 * np.sin(2 * np.pi * (years - 0.2))
 
 
 def _waves(sites: _Sites, length: float, random: np.random.Generator) -> Floats:
@@ -166,4 +166,4 @@ def _waves(sites: _Sites, length: float, random: np.random.Generator) -> Floats:
         ]
         phase = random.uniform(0, 2 * np.pi, len(sites.radius))[sites.town]
         field += np.sin(east * sites.east + north * sites.north + phase)
-    return np.asarray(field / np.sqrt(3))
+    return field / np.sqrt(3)

@@ -42,7 +42,7 @@ class Donors:
 
     def unknown(self, homes: Homes) -> Flags:
         unseen = (homes.attributes == UNSEEN) & (self.layout.level_counts > 0)
-        return np.asarray(unseen | (np.isnan(homes.attributes) & ~self.likeness.blank_is_value))
+        return unseen | (np.isnan(homes.attributes) & ~self.likeness.blank_is_value)
 
     def filled(self, homes: Homes, count: int) -> Homes:
         """`count` versions of each row, one after another, each completed from a donor.

@@ -89,7 +89,7 @@ def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
     if not places and not roles.coordinates:
         places = [index for index in finest_first[:1] if counts[index] >= FEWEST_PLACE_LEVELS]
     area = names.index(roles.area) if roles.area else None
-    axes = np.eye(3)
+    axes: Floats = np.eye(3)
     if roles.coordinates:
         located = sales.filter(is_located(sales, roles))
         axes = sphere.local_axes(*(located[name].to_numpy() for name in roles.coordinates))

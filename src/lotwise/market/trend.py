@@ -38,7 +38,7 @@ class Trend:
         swing = np.interp(months, self.times, self.levels) - around.mean(axis=1)
         waves = np.column_stack([np.sin(2 * np.pi * months), np.cos(2 * np.pi * months)])
         sine, cosine = np.linalg.solve(waves.T @ waves + 0.5 * np.eye(2), waves.T @ swing)
-        return np.asarray(sine * np.sin(2 * np.pi * time) + cosine * np.cos(2 * np.pi * time))
+        return sine * np.sin(2 * np.pi * time) + cosine * np.cos(2 * np.pi * time)
 
     def within(self, time: Floats) -> Floats:
         return np.clip(time, self.times[0], self.times[-1])

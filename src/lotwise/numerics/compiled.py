@@ -35,7 +35,7 @@ def _announce() -> None:
     logger.warning("Compiling for this machine. This takes a few seconds, on the first run only.")
 
 
-class _Announcer(event.Listener):
+class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("lotwise."):
             _announce()

@@ -224,16 +224,17 @@ def _solve_all(
         if len(targets):
             for a in range(m):
                 matrix[a, m + 1] = residuals[neighbours[i, a]]
-        v = matrix[m, m]
+        v: np.float32 = matrix[m, m]
         _cholesky(matrix, m, f32(1e-6) * sill)
         _back_substitute(matrix, m, m, u)
         for a in range(m):
             v -= matrix[a, m] * matrix[a, m]
             solved[i, a] = u[a]
-        variance[i] = v = max(v, noise[m])
+        v = max(v, f32(noise[m]))
+        variance[i] = v
         if len(targets):
             _back_substitute(matrix, m, m + 1, alpha)
-            error = targets[i]
+            error: np.float32 = targets[i]
             for a in range(m):
                 error -= matrix[a, m] * matrix[a, m + 1]
             u[m], alpha[m] = -1, 0

@@ -13,14 +13,14 @@ def fold_moments(design: Floats, target: Floats, weights: Floats, fold: Ints, fo
     def moments(k: int) -> Floats:
         rows = fold == k
         block = np.column_stack([design[rows], target[rows]]) * np.sqrt(weights[rows], dtype=float)[:, None]
-        return np.asarray(block.T @ block)
+        return block.T @ block
 
     return np.array(thread_map(moments, range(folds)))
 
 
 def ridge(moments: Floats, penalty: Floats) -> Floats:
     factor = cho_factor(moments[:-1, :-1] + penalty, lower=True, overwrite_a=True, check_finite=False)
-    return np.asarray(cho_solve(factor, moments[:-1, -1], check_finite=False))
+    return cho_solve(factor, moments[:-1, -1], check_finite=False)
 
 
 def ridge_without_each(moments: Floats, penalty: Floats) -> Floats:

@@ -36,4 +36,4 @@ def correlations(columns: Floats) -> Floats:
     """Pearson's, with zeros for a constant column."""
     centred = columns - columns.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
-    return np.asarray(unit.T @ unit)
+    return unit.T @ unit

@@ -24,4 +24,4 @@ def local_axes(lat: Floats, lon: Floats) -> Floats:
 def positions(lat: Floats, lon: Floats, axes: Floats) -> Floats:
     """Kilometres east, north and up from the middle. Distances are chords: 0.1% short at 1,000 km."""
     turned = (_directions(lat, lon)[:, None, :] * axes).sum(axis=2)
-    return np.asarray(EARTH_RADIUS_KM * (turned - [0.0, 0.0, 1.0]))
+    return EARTH_RADIUS_KM * (turned - [0.0, 0.0, 1.0])

@@ -47,7 +47,7 @@ def boost_without_each(
         **fixed,
         **settings,
         "feature_pre_filter": False,
-        "bin_construct_sample_cnt": 20_000,
+        "bin_construct_sample_cnt": 4000,
         "num_threads": cores(),
     }
     rows = lightgbm.Dataset(inputs, target, params=params).construct()

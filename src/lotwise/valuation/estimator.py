@@ -68,7 +68,8 @@ class Estimator:
             each = self.fitted.predict(versions, owners[rows].repeat(DONORS, axis=0))
             values, spreads = (column.reshape(-1, DONORS) for column in each)
             log_value[rows], spread[rows] = values.mean(axis=1), spreads.mean(axis=1)
-            scatter[rows] = values.std(axis=1, ddof=1) * np.sqrt(1 + 1 / DONORS)
+            # The deviation of a new draw, when mean and scatter come from so few: Student's t.
+            scatter[rows] = values.std(axis=1) * np.sqrt((DONORS + 1) / (DONORS - 3))
 
         complete = np.delete(np.arange(len(homes)), incomplete)
         thread_map(value_complete, [complete[block] for block in blocks(len(complete))])

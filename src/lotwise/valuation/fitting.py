@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from lotwise import __version__
 from lotwise.core import progress
 from lotwise.core.arrays import Flags, Floats
 from lotwise.core.errors import TooFewSalesError
 from lotwise.core.roles import Roles
 from lotwise.core.settings import FitSettings, checked
 from lotwise.core.threads import thread_map, using_cores
+from lotwise.core.version import __version__
 from lotwise.data.sales import Sales
 from lotwise.data.screening import exclusion_reasons
 from lotwise.models.base import Family

@@ -66,7 +66,8 @@ def read(path: PathLike, kind: type[Saved]) -> Saved:
         RuntimeError,
     ) as error:
         raise ModelFileError(
-            f"{path} is damaged, or is not a lotwise model ({error}). Copy it again, or make one with `lotwise fit`."
+            f"{path} is damaged, or is not a lotwise model ({error}). "
+            "Copy it again, or make one with `lotwise fit`."
         ) from error
     return saved
 
@@ -76,6 +77,7 @@ def _check_version(header: dict[str, Any], path: PathLike) -> None:
         raise ValueError("it names another format")
     if header["format_version"] > FORMAT_VERSION or header["family"] not in FAMILIES:
         raise ModelFileError(
-            f"{path} was saved by a newer lotwise, as format version {header['format_version']} with the model "
-            f"{header['family']!r}. This one reads up to version {FORMAT_VERSION}. Upgrade lotwise to open it."
+            f"{path} was saved by a newer lotwise, as format version {header['format_version']} "
+            f"with the model {header['family']!r}. This one reads up to version {FORMAT_VERSION}. "
+            "Upgrade lotwise to open it."
         )

@@ -30,9 +30,10 @@ class Calibration:
     def half_width(self, appraised: Appraised, years_ahead: Floats, level: float) -> Floats:
         bound = conformal_quantile(self.scores, level)
         if np.isinf(bound):
+            count = len(self.scores)
             raise LotwiseError(
-                f"The model was calibrated on {len(self.scores):,} sales, too few for a {100 * level:g}% range. "
-                f"Use a --level of at most {np.floor(1000 * len(self.scores) / (len(self.scores) + 1)) / 10:g}."
+                f"The model was calibrated on {count:,} sales, too few for a {100 * level:g}% range. "
+                f"Use a --level of at most {1000 * count // (count + 1) / 10:g}."
             )
         z = NormalDist().inv_cdf(0.5 + level / 2)
         return np.hypot(bound * self._spread(appraised, years_ahead), z * appraised.doubt)

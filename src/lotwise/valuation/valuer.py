@@ -110,11 +110,18 @@ class Valuer:
         unknown = market.donors.unknown(market.encoder.encode(frame)).all(axis=0)
         names = np.array(market.encoder.layout.names, object)
         blank = np.array([frame[column].null_count() == frame.height for column in names], bool)
-        for columns, fault in ((unknown & blank, "wholly blank"), (unknown & ~blank, "unlike any sale's")):
+        stand_in = "Similar sales nearby stand in, and the ranges allow for that."
+        for columns, fault in (
+            (unknown & blank, f"wholly blank. {stand_in}"),
+            (unknown & ~blank, f"unlike any sale's. {stand_in}"),
+            (
+                ~unknown & blank,
+                "wholly blank. Some sales had such blanks, and these rows are valued like those.",
+            ),
+        ):
             if frame.height and columns.any():
                 message = (
-                    f"In {name}, {quoted(names[columns])} {'is' if columns.sum() == 1 else 'are'} {fault}. "
-                    "Similar sales nearby stand in, and the ranges allow for that."
+                    f"In {name}, {quoted(names[columns])} {'is' if columns.sum() == 1 else 'are'} {fault}"
                 )
                 warnings.warn(message, LotwiseWarning, stacklevel=3)
 

@@ -37,15 +37,16 @@ class Grid:
     residuals: Floats
     """Log price less each market model, with odd sales pulled in."""
 
-    def compare(self, homes: Described, owners: Ints) -> Compared:
+    def compare(self, homes: Described, owners: Ints, candidates: Ints | None = None) -> Compared:
         design = self.basis.design(homes)
         points = self.space.points(homes, design @ self.space.coefficients)
         fold = self.fold[owners[:, 0]]
         market = (design @ self.coefficients.T)[np.arange(len(fold)), fold]
-        candidates = self.search.candidates(points, owners)
+        if candidates is None:
+            candidates = self.search.candidates(points, owners)
         kriged = krige(self.kernel, points, self.search.points, candidates, self.neighbours)
         return Compared(points, fold, market, candidates, kriged)
 
     def estimate(self, compared: Compared) -> Floats:
         residuals = self.residuals[compared.fold[:, None], compared.kriged.neighbours]
-        return np.asarray(compared.market + (compared.kriged.weights * residuals).sum(axis=1))
+        return compared.market + (compared.kriged.weights * residuals).sum(axis=1)

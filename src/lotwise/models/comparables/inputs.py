@@ -23,6 +23,9 @@ class Described(NamedTuple):
     log_area: Floats
     """About its median; zero without an area."""
 
+    def rows(self, chosen: Ints | slice) -> "Described":
+        return Described._make(column[chosen] for column in self)
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -66,7 +69,7 @@ def _size_and_sized(attributes: Floats, graded: Ints, area: int | None) -> tuple
     sample = attributes[:: 1 + len(attributes) // 10_000, graded]
     related = np.abs(correlations(np.nan_to_num(np.column_stack([fit_scorer(c)(c) for c in sample.T]))))
     related = np.where(related > SIZE_CORRELATION, related, 0) * (1 - np.eye(len(graded)))
-    eligible = graded == area if area is not None else ~(attributes[:, graded] <= 0).any(axis=0)
+    eligible = np.asarray(~(attributes[:, graded] <= 0).any(axis=0) if area is None else graded == area)
     hub = np.argmax(related.sum(axis=1) * eligible)
     if not eligible[hub] or not related[hub].any():
         return None, graded[:0]

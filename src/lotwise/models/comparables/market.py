@@ -22,7 +22,10 @@ STRENGTHS = (1.0, 3.0, 10.0, 30.0, 100.0)
 
 @dataclass(frozen=True)
 class Basis:
-    """Columns: time knots, log area, scores, hinges, blanks, levels, local trends. The knots carry the intercept."""
+    """Columns: time knots, log area, scores, hinges, blanks, levels, local trends.
+
+    The knots' columns sum to one, so they carry the intercept.
+    """
 
     knots: Floats
     curved: Ints
@@ -118,7 +121,9 @@ def rows_of(columns: Ints, weights: Floats, width: int) -> sparse.csr_array:
 
 def fit_levels(basis: Basis, design: Floats, log_price: Floats) -> Floats:
     """A first fit, on the prices themselves. Its effects are mixed up with location."""
-    both = np.column_stack([design, log_price])
+    # Gross errors, such as sales for 1, are pulled in first.
+    least, most = np.quantile(log_price, [0.1, 0.9])
+    both = np.column_stack([design, log_price.clip(least - (most - least), most + (most - least))])
     return ridge(both.T @ both, basis.penalty(design.shape[1], 10))
 
 

@@ -99,8 +99,8 @@ def _columns(homes: Described, worth: Floats, level_prices: tuple[Floats, ...]) 
 class Search:
     points: Floats
     owner: Ints
-    stretch: Floats
-    """Kilometres for each unit of the inputs after the map. It sorts out the sales at one spot."""
+    stretch: float
+    """Kilometres for each unit of the first input after the map. It sorts out the sales at one spot."""
     count: int
 
     def candidates(self, points: Floats, owners: Ints) -> Ints:
@@ -116,7 +116,7 @@ class Search:
         return found
 
     def _stretched(self, points: Floats) -> Floats:
-        return points[:, : MAP_AXES + len(self.stretch)] * np.r_[np.ones(MAP_AXES), self.stretch]
+        return points[:, : MAP_AXES + 1] * np.r_[np.ones(MAP_AXES), self.stretch]
 
     @cached_property
     def _tree(self) -> KDTree:
