@@ -1,5 +1,6 @@
 import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -60,7 +61,7 @@ def test_every_row_is_used_or_has_its_reason(small, tmp_path):
     sales = small.with_columns(
         price=pl.when(row == 2).then(0).when(row != 3).then("price"),
         lat=pl.when(row != 5).then("lat"),
-        date=pl.when(row != 8).then("date"),
+        date=pl.when(row == 9).then(datetime.date(2051, 1, 1)).when(row != 8).then("date"),
     )
     appraisal = lotwise.appraise(sales, out=tmp_path)
     assert pl.read_csv(tmp_path / "excluded.csv").rows() == [
@@ -68,9 +69,25 @@ def test_every_row_is_used_or_has_its_reason(small, tmp_path):
         (3, "no price"),
         (5, "no usable coordinates"),
         (8, "no date"),
+        (9, "a date far from all the others"),
     ]
-    assert appraisal.valuer.provenance.rows_kept == small.height - 4
+    assert appraisal.valuer.provenance.rows_kept == small.height - 5
+    assert appraisal.valuer.last_sale == small["date"].max()
     assert appraisal.values["value"].count() == small.height
+
+
+def test_columns_that_restate_the_price_are_left_out_and_named(small):
+    noise = np.random.default_rng(0).lognormal(0, 0.03, small.height)
+    honest = small.with_columns(assessed=pl.col("price") * noise)
+    leaky = honest.with_columns(
+        unit=(pl.col("price") / pl.col("floor_area")).round(), duty=0.03 * pl.col("price")
+    )
+    appraisal = lotwise.appraise(leaky, honest)
+    assert appraisal.valuer.roles.ignored == {
+        "unit": "the price divided by the area",
+        "duty": "a multiple of the price",
+    }
+    assert appraisal.values.equals(lotwise.appraise(honest).values)
 
 
 def test_the_saved_model_gives_the_written_values(small, market, tmp_path):

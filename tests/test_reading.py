@@ -62,6 +62,7 @@ def test_namesakes_and_non_attributes_are_told_apart(small):
         (lambda s: s.with_columns(price=pl.lit("12k")), {}, "'price'.*120 cells.*'12k' in row 1"),
         (lambda s: s.with_columns(date=pl.lit("01/02/2021")), {}, "day-first or month-first"),
         (lambda s: s.with_columns(date=pl.lit("2021-02-30")), {}, "not dates: '2021-02-30' in row 1"),
+        (lambda s: s.with_columns(price=pl.lit("218.400")), {}, "thousands or decimals"),
         (lambda s: s.clear(), {}, "no rows"),
     ],
 )
@@ -80,6 +81,13 @@ def test_csv_parquet_and_pandas_give_the_same_table(small, tmp_path):
     frame = pd.read_csv(tmp_path / "sales.csv", parse_dates=["date"], dtype={"type": "category"})
     for source in [*tmp_path.iterdir(), frame, frame.convert_dtypes()]:
         assert checked(source).frame.equals(checked(sales).frame)
+
+
+def test_the_tables_decimal_mark_settles_a_column_that_could_go_either_way(small, tmp_path):
+    doubtful = small.with_columns(plot_area=pl.lit("1.234"), floor=pl.lit("1,234"))
+    for decimal_comma, expected in ((True, (1234, 1.234)), (False, (1.234, 1234))):
+        doubtful.write_csv(tmp_path / "sales.csv", separator=";", decimal_comma=decimal_comma)
+        assert checked(tmp_path / "sales.csv").frame["plot_area", "floor"].row(0) == expected
 
 
 def test_properties_may_be_spelt_differently_from_the_sales(small):

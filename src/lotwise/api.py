@@ -15,6 +15,7 @@ from lotwise.core.errors import LotwiseError, TooFewSalesError
 from lotwise.core.files import PathLike, check_output, replacing
 from lotwise.core.settings import AppraiseSettings, FitSettings, checked
 from lotwise.data.columns import typed_properties
+from lotwise.data.leaks import without_leaks
 from lotwise.data.reading import Source, read_table
 from lotwise.data.sales import check_sales
 from lotwise.data.simulator import SimulateSettings, Simulation, simulate_market
@@ -87,7 +88,10 @@ def appraise(
     roll, roll_name = sold.frame, sold.name
     if properties is not None:
         table = read_table(properties)
-        roll, roll_name = typed_properties(table, sold.roles, with_dates=False), table.name
+        roll, roll_name = (
+            typed_properties(table, without_leaks(sold.frame, sold.roles), with_dates=False),
+            table.name,
+        )
 
     with progress.stage("All sales", 0.0, 0.45):
         valuer = fit_valuer(sold, chosen)

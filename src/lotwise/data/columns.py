@@ -11,7 +11,7 @@ from lotwise.data.reading import Table
 
 
 def typed_sales(table: Table, roles: Roles) -> pl.DataFrame:
-    return _typed(table, roles, [*roles.singles().values(), *roles.attributes])
+    return _typed(table, roles, list(dict.fromkeys([*roles.singles().values(), *roles.attributes])))
 
 
 def typed_properties(table: Table, roles: Roles, with_dates: bool = True) -> pl.DataFrame:
@@ -42,15 +42,21 @@ def _loosely(name: str) -> str:
 
 def _typed(table: Table, roles: Roles, names: list[str]) -> pl.DataFrame:
     columns, problems = {}, []
-    for name in dict.fromkeys(names):
+    commas = parsing.has_decimal_commas(table.frame[[n for n in names if n not in roles.categories]])
+    for name in names:
         column = table.frame[name]
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
             problems.append(f"Column {name!r} of {table.name} holds {column.dtype}, not numbers or text.")
         elif name == roles.id or name in roles.categories:
             columns[name] = parsing.text(column)
+        elif name == roles.price and not commas and parsing.may_be_thousands(column):
+            problems.append(
+                f"The points in column {name!r} of {table.name} could mark thousands or decimals. "
+                "Write prices without thousands separators, and with at most two decimals."
+            )
         else:
             is_date = name == roles.date or name in roles.other_dates
-            columns[name] = parsing.dates(column) if is_date else parsing.numbers(column)
+            columns[name] = parsing.dates(column) if is_date else parsing.numbers(column, commas)
             if problem := _unreadable(column, columns[name], table.name, roles):
                 problems.append(problem)
     if problems:

@@ -56,22 +56,38 @@ def is_filled(column: pl.Series) -> pl.Series:
     )
 
 
-def numbers(column: pl.Series) -> pl.Series:
+def has_decimal_commas(frame: pl.DataFrame) -> bool:
+    """Whether some column leaves no doubt that 1,234 in this table is about one, and 1.234 over a thousand."""
+    cells = pl.col(pl.String).drop_nulls().head(1000).str.replace_all(_DECORATION, "")
+    sure = cells.str.contains(_COMMA) & ~cells.str.contains(_POINT)
+    return pl.String in frame.dtypes and any(frame.select(sure.mean() > 0.2).row(0))
+
+
+def may_be_thousands(column: pl.Series) -> bool:
+    """Whether the column has points, and each could be a thousands separator."""
+    if column.dtype != pl.String:
+        return False
+    pointed = column.filter(column.str.contains(".", literal=True)).str.replace_all(_DECORATION, "")
+    return len(pointed) > 0 and pointed.str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$").all()
+
+
+def numbers(column: pl.Series, decimal_commas: bool = False) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         parsed = column.cast(pl.Float64)
     else:
         cells = text(column)
         parsed = cells.cast(pl.Float64, strict=False)
-        if parsed.null_count() > cells.null_count():
-            parsed = _written_numbers(cells)
+        if decimal_commas or parsed.null_count() > cells.null_count():
+            parsed = _written_numbers(cells, decimal_commas)
     return parsed.set(~parsed.is_finite().fill_null(True), None)
 
 
-def _written_numbers(cells: pl.Series) -> pl.Series:
-    """The decimal mark is the one that reads more of the column."""
-    cells = cells.str.to_lowercase().replace(YES_NO).str.replace_all(_DECORATION, "").str.replace("−", "-")
+def _written_numbers(cells: pl.Series, decimal_commas: bool) -> pl.Series:
+    """The decimal mark is the one that reads more of the column. The table's habit breaks a tie."""
+    cells = cells.str.normalize("NFKC").str.to_lowercase().replace(YES_NO)
+    cells = cells.str.replace_all(_DECORATION, "").str.replace("−", "-")
     point, comma = (cells.str.extract(pattern, 0) for pattern in (_POINT, _COMMA))
-    if comma.count() > point.count():
+    if comma.count() + decimal_commas > point.count():
         plain = comma.str.replace_all(".", "", literal=True).str.replace(",", ".")
     else:
         plain = point.str.replace_all(",", "")

@@ -97,6 +97,8 @@ def _read_csv(content: bytes, name: str) -> pl.DataFrame:
         if len(rows) == 50_000:
             batches.append(pl.DataFrame(rows, schema, orient="row"))
             rows = []
+    while rows and not any(rows[-1]):  # spreadsheets leave rows of bare separators at the end
+        rows.pop()
     return pl.concat([*batches, pl.DataFrame(rows, schema, orient="row")])
 
 

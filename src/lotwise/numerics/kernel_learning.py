@@ -31,9 +31,9 @@ def learn_kernel(
 ) -> Kernel:
     residuals = residuals.astype(np.float32)
     theta, centre = _flatten(start), _flatten(lesson.prior)
-    # Log parameters have priors with a standard deviation of 1.4, slopes of 0.1.
+    # Log parameters have priors with a standard deviation of 1, slopes of 0.05.
     is_slope = np.arange(len(theta)) >= len(theta) - 2 * WIDTH
-    precision = np.where(is_slope, 100.0, 0.5) / len(lesson.rows)
+    precision = np.where(is_slope, 400.0, 1.0) / len(lesson.rows)
     pace = np.where(is_slope, 0.1, 1.0)
     mean, square = np.zeros_like(theta), np.zeros_like(theta)
     for step in range(1, steps + 1):

@@ -11,12 +11,13 @@ from lotwise.core.roles import Roles
 from lotwise.core.settings import FitSettings, checked
 from lotwise.core.threads import thread_map, using_cores
 from lotwise.core.version import __version__
+from lotwise.data.leaks import without_leaks
 from lotwise.data.sales import Sales
 from lotwise.data.screening import exclusion_reasons
 from lotwise.models.base import Family
 from lotwise.models.registry import family_named
 from lotwise.valuation.estimator import fit_estimator, fit_market, in_canonical_order
-from lotwise.valuation.ranges import SALES_FOR_LATER, Calibration, rehearsals
+from lotwise.valuation.ranges import SALES_FOR_LATER, Calibration, rehearsals, scores_of
 from lotwise.valuation.resales import fit_carryover
 from lotwise.valuation.scope import fit_scope
 from lotwise.valuation.valuer import Provenance, Valuer
@@ -34,19 +35,20 @@ def fit_valuer(sales: Sales, settings: FitSettings) -> Valuer:
     }
     usable = sales.frame.filter(reasons.is_null())
     _refuse_too_few(usable.height, "usable sales", sales.name, excluded)
-    usable = usable[in_canonical_order(usable, sales.roles)]
+    roles = without_leaks(usable, sales.roles)
+    usable = usable[in_canonical_order(usable, roles)]
     # BLAS sums in another order on more threads, which would make values depend on the machine.
     with using_cores(settings.jobs), threadpool_limits(1, "blas"):
-        market = fit_market(usable, sales.roles)
+        market = fit_market(usable, roles)
         sold = market.register
-        told_by = f"column {sales.roles.id!r}" if sales.roles.id else "place and attributes"
+        told_by = f"column {roles.id!r}" if roles.id else "place and attributes"
         _refuse_too_few(
             len(np.unique(sold.owner)), f"different properties, going by {told_by}", sales.name, excluded
         )
 
         with progress.stage("Calibrating the ranges", 0.0, 0.3):
             scored = thread_map(
-                lambda held_out: _rehearse(usable, held_out, sales.roles, family, settings),
+                lambda held_out: _rehearse(usable, held_out, roles, family, settings),
                 rehearsals(sold.owner, sold.homes.time, settings.seed),
             )
         with progress.stage("Fitting the model", 0.3, 1.0):
@@ -68,9 +70,9 @@ def _rehearse(
     unseen = unseen.gather_every(1 + unseen.height // 20_000)
     homes, owners = estimator.market.identify(unseen)
     appraised = estimator.estimate(homes, owners)
-    scores = np.abs(np.log(unseen[roles.price].to_numpy()) - appraised.log_value) / appraised.spread
-    later = homes.time > estimator.fitted.trend.times[-1]
-    return (scores, scores[:0]) if sales.height < SALES_FOR_LATER else (scores[~later], scores[later])
+    errors = np.abs(np.log(unseen[roles.price].to_numpy()) - appraised.log_value)
+    later = (homes.time > estimator.fitted.trend.times[-1]) & (sales.height >= SALES_FOR_LATER)
+    return scores_of(errors, appraised, later)
 
 
 def _refuse_too_few(count: int, what: str, name: str, excluded: dict[str, list[int]]) -> None:

@@ -56,6 +56,12 @@ class Calibration:
         return max(0.0, ratio - 1) * later / (later + LATER_PRIOR)
 
 
+def scores_of(errors: Floats, appraised: Appraised, later: Flags) -> tuple[Floats, Floats]:
+    """The fields of a Calibration. Later errors are net of the trend's doubt, which ranges add back."""
+    net = np.sqrt(np.maximum(errors**2 - (NormalDist().inv_cdf(0.95) * appraised.doubt) ** 2, 0))
+    return (errors / appraised.spread)[~later], (net / appraised.spread)[later]
+
+
 def grades(fsd: Floats) -> Ints:
     """Indexes into GRADES."""
     return np.searchsorted(list(GRADES.values()), np.nan_to_num(fsd))

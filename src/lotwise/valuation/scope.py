@@ -40,7 +40,7 @@ def fit_scope(market: Market) -> Scope:
     sample = sold.position[:: 1 + len(sold) // 20_000]
     gaps = market.donors.tree.query(sample, [STRAY_RANK + 1])[0]
     near = max(NEAR_KM, 2 * float(np.quantile(gaps, 0.99, method="lower")))
-    least, most = np.fmin.reduce(sold.attributes), np.fmax.reduce(sold.attributes)
+    least, most = np.array([_extent(column) for column in sold.attributes.T]).reshape(-1, 2).T
     lowest, highest = least - (most - least) / 2, most + (most - least) / 2
     if layout.area is not None:
         lowest[layout.area], highest[layout.area] = (
@@ -49,6 +49,13 @@ def fit_scope(market: Market) -> Scope:
         )
     lowest[layout.level_counts > 0], highest[layout.level_counts > 0] = -np.inf, np.inf
     return Scope(near, max(FAR_KM, 5 * near), lowest, highest)
+
+
+def _extent(column: Floats) -> tuple[float, float]:
+    """Less one stray at each end, such as a house with 33 bedrooms, where values are many."""
+    values = np.sort(column[~np.isnan(column)])
+    strays = int(len(values) >= 1000)
+    return (values[strays], values[-1 - strays]) if len(values) else (-np.inf, np.inf)
 
 
 def judge(scope: Scope, market: Market, homes: Homes) -> Verdicts:
@@ -69,8 +76,11 @@ def judge(scope: Scope, market: Market, homes: Homes) -> Verdicts:
         note(refusals, km > scope.far_km, "the nearest sales are {:.0f} km away", km)
         note(cautions, ~on_map, "no usable coordinates, so placed by name")
         note(cautions, km > scope.near_km, "the nearest sales are {:.1f} km away", km)
-    elif layout.places:
-        note(cautions, ~has_place, "no sales in its place")
+    else:
+        note(
+            refusals, np.isnan(homes.attributes).all(axis=1) & bool(layout.names), "every attribute is blank"
+        )
+        note(cautions, ~has_place & bool(layout.places), "no sales in its place")
     outside = (homes.attributes < scope.lowest) | (homes.attributes > scope.highest)
     for column in np.flatnonzero(outside.any(axis=0)):
         reason = f"{layout.names[column]} is far outside what was sold"
