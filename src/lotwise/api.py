@@ -88,18 +88,14 @@ def appraise(
     roll, roll_name = sold.frame, sold.name
     if properties is not None:
         table = read_table(properties)
-        roll, roll_name = (
-            typed_properties(table, without_leaks(sold.frame, sold.roles), with_dates=False),
-            table.name,
-        )
+        roll = typed_properties(table, without_leaks(sold.frame, sold.roles), with_dates=False)
+        roll_name = table.name
 
     with progress.stage("All sales", 0.0, 0.45):
         valuer = fit_valuer(sold, chosen)
     with progress.stage("Valuing", 0.45, 0.55):
-        valuer.warn_of_unknown_columns(roll, roll_name)
-        values = valuer.value_checked(
-            roll, chosen.model_copy(update={"as_of": chosen.as_of or valuer.last_sale})
-        )
+        at_one_date = chosen.model_copy(update={"as_of": chosen.as_of or valuer.last_sale})
+        values = valuer.value_checked(roll, at_one_date, roll_name)
     backtest: Backtest | None
     with progress.stage("Back-test", 0.55, 0.9):
         try:
@@ -111,14 +107,12 @@ def appraise(
     if files:
         from lotwise.report.page import appraisal_page
 
-        with progress.stage("Writing the report", 0.9, 1.0):
-            page = appraisal_page(valuer, sold.frame, roll, values, backtest, chosen)
-        write_table(values, files["values"])
         valuer.save(files["model"])
+        write_table(values, files["values"])
         write_table(appraisal.backtest, files["backtest"])
         write_table(valuer.provenance.exclusions(), files["excluded"])
-        with replacing(files["report"]) as file:
-            file.write(page.encode())
+        with progress.stage("Writing the report", 0.9, 1.0), replacing(files["report"]) as file:
+            file.write(appraisal_page(valuer, sold.frame, roll, values, backtest, chosen).encode())
     return appraisal
 
 

@@ -38,7 +38,7 @@ def run_backtest(sales: Sales, split: Split, settings: AppraiseSettings) -> Back
     valuer = fit_valuer(sales.rows(~split.is_test), settings)
     tested = split.is_test & (sales.frame[sales.roles.price] > 0).fill_null(False)
     test = sales.frame.filter(tested)
-    values = valuer.value_checked(test, settings.model_copy(update={"as_of": None}))
+    values = valuer.value_checked(test, settings.model_copy(update={"as_of": None}), "the held-out sales")
     known = {role: test[column] for role, column in sales.roles.singles().items()}
     columns = {name: values[name] for name in values.columns[1:]} | known | {"row": tested.arg_true() + 1}
     labels = {"segment": "all", "window": split.window, "model": settings.model}

@@ -57,7 +57,7 @@ def is_filled(column: pl.Series) -> pl.Series:
 
 
 def has_decimal_commas(frame: pl.DataFrame) -> bool:
-    """Whether some column leaves no doubt that 1,234 in this table is about one, and 1.234 over a thousand."""
+    """Whether some column leaves no doubt that this table writes decimals after a comma."""
     cells = pl.col(pl.String).drop_nulls().head(1000).str.replace_all(_DECORATION, "")
     sure = cells.str.contains(_COMMA) & ~cells.str.contains(_POINT)
     return pl.String in frame.dtypes and any(frame.select(sure.mean() > 0.2).row(0))

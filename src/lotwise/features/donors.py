@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.threads import blocks, thread_map
 from lotwise.features.homes import UNSEEN, Homes, Layout, place_map
+from lotwise.numerics.nearest import point_tree
 from lotwise.numerics.scores import Scorer, correlations, fit_scorer
 
 POOL = 96
@@ -72,7 +73,7 @@ class Donors:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.sold.position)
+        return point_tree(self.sold.position)
 
     def _choose(self, homes: Homes, count: int) -> Ints:
         unknown = self.unknown(homes)
@@ -132,7 +133,7 @@ def fit_likeness(sold: Homes, layout: Layout, log_price: Floats) -> Likeness:
     )
     sample = sold[:: 1 + len(sold) // SAMPLE]
     scores = np.nan_to_num(_scores(scorers, sample))
-    nearest = KDTree(sample.position).query(sample.position, 2)[1][:, 1]
+    nearest = point_tree(sample.position).query(sample.position, 2)[1][:, 1]
     columns = len(scorers)
     both = correlations(np.column_stack([scores, scores[nearest]]))
     blanks = np.isnan(sold.attributes).sum(axis=0)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lotwise.core.arrays import Floats, Ints
+from lotwise.core.errors import LotwiseError
 from lotwise.core.threads import cores, thread_map
 from lotwise.numerics.compiled import compiled
 
@@ -40,7 +41,13 @@ def boost_without_each(
     inputs: Floats, target: Floats, fold: Ints, folds: int, rounds: int, settings: Mapping[str, Any]
 ) -> tuple[Trees, ...]:
     """One booster for each fold, grown on the other folds until that fold stops gaining."""
-    import lightgbm
+    try:
+        import lightgbm
+    except OSError as error:
+        raise LotwiseError(
+            f"LightGBM cannot start ({error}). It needs OpenMP: "
+            "`apt install libgomp1` on Debian or Ubuntu, or `brew install libomp` on macOS."
+        ) from error
 
     fixed = {"verbose": -1, "deterministic": True, "force_col_wise": True, "use_missing": False}
     params = {

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+import polars as pl
 
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.errors import LotwiseError
@@ -62,9 +63,9 @@ def scores_of(errors: Floats, appraised: Appraised, later: Flags) -> tuple[Float
     return (errors / appraised.spread)[~later], (net / appraised.spread)[later]
 
 
-def grades(fsd: Floats) -> Ints:
-    """Indexes into GRADES."""
-    return np.searchsorted(list(GRADES.values()), np.nan_to_num(fsd))
+def grades(fsd: Floats) -> pl.Series:
+    """Null where the FSD is NaN, which sorts last."""
+    return pl.Series([*GRADES, None]).gather(np.searchsorted(list(GRADES.values()), fsd))
 
 
 def rehearsals(owner: Ints, time: Floats, seed: int) -> list[Flags]:

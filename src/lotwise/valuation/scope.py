@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotwise.core.arrays import Flags, Floats
+from lotwise.core.errors import quoted
 from lotwise.features.homes import UNSEEN, Homes
 from lotwise.valuation.estimator import Market
 
@@ -58,6 +59,23 @@ def _extent(column: Floats) -> tuple[float, float]:
     return (values[strays], values[-1 - strays]) if len(values) else (-np.inf, np.inf)
 
 
+def column_faults(market: Market, homes: Homes) -> list[str]:
+    """Name the columns that tell the model nothing about any of the homes."""
+    unknown, blank = market.donors.unknown(homes).all(axis=0), np.isnan(homes.attributes).all(axis=0)
+    stand_in = "Similar sales nearby stand in, and the ranges allow for that."
+    faults = {
+        f"wholly blank. {stand_in}": unknown & blank,
+        f"unlike any sale's. {stand_in}": unknown & ~blank,
+        "wholly blank. Some sales had such blanks, and these rows are valued like those.": ~unknown & blank,
+    }
+    names = np.array(market.encoder.layout.names, object)
+    return [
+        f"{quoted(names[columns])} {'is' if columns.sum() == 1 else 'are'} {fault}"
+        for fault, columns in faults.items()
+        if len(homes) and columns.any()
+    ]
+
+
 def judge(scope: Scope, market: Market, homes: Homes) -> Verdicts:
     layout, times = market.encoder.layout, market.register.homes.time
     refusals: dict[int, list[str]] = {}
@@ -77,9 +95,8 @@ def judge(scope: Scope, market: Market, homes: Homes) -> Verdicts:
         note(cautions, ~on_map, "no usable coordinates, so placed by name")
         note(cautions, km > scope.near_km, "the nearest sales are {:.1f} km away", km)
     else:
-        note(
-            refusals, np.isnan(homes.attributes).all(axis=1) & bool(layout.names), "every attribute is blank"
-        )
+        nothing_known = np.isnan(homes.attributes).sum(axis=1) == max(1, len(layout.names))
+        note(refusals, nothing_known, "every attribute is blank")
         note(cautions, ~has_place & bool(layout.places), "no sales in its place")
     outside = (homes.attributes < scope.lowest) | (homes.attributes > scope.highest)
     for column in np.flatnonzero(outside.any(axis=0)):

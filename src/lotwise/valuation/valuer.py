@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lotwise.core.errors import LotwiseError, LotwiseWarning, quoted
+from lotwise.core.arrays import Floats, Ints
+from lotwise.core.errors import LotwiseError, LotwiseWarning
 from lotwise.core.files import PathLike
 from lotwise.core.roles import Roles
 from lotwise.core.settings import ValueSettings, checked
 from lotwise.core.threads import using_cores
 from lotwise.data.columns import typed_properties
 from lotwise.data.reading import Source, read_table
-from lotwise.features.homes import date_at
+from lotwise.features.homes import Homes, date_at
 from lotwise.valuation import model_file
 from lotwise.valuation.estimator import Estimator
-from lotwise.valuation.ranges import GRADES, Calibration, grades
+from lotwise.valuation.ranges import Calibration, grades
 from lotwise.valuation.resales import Carryover
-from lotwise.valuation.scope import Scope, judge
-
-VALUE_COLUMNS = ("value", "low", "high", "fsd", "confidence", "status", "as_of")
+from lotwise.valuation.scope import Scope, column_faults, judge
 
 
 @dataclass(frozen=True)
@@ -70,60 +69,43 @@ class Valuer:
         chosen = checked(ValueSettings, settings)
         table = read_table(properties)
         frame = typed_properties(table, self.roles, with_dates=chosen.as_of is None)
-        self.warn_of_unknown_columns(frame, table.name)
-        return self.value_checked(frame, chosen)
+        return self.value_checked(frame, chosen, table.name)
 
-    def value_checked(self, frame: pl.DataFrame, settings: ValueSettings) -> pl.DataFrame:
-        """Value rows that already have the model's columns and types."""
+    def value_checked(self, frame: pl.DataFrame, settings: ValueSettings, name: str) -> pl.DataFrame:
+        """Value rows that already have the model's columns and types. Warnings call them `name`."""
         frame = self._dated(frame, settings.as_of)
         market = self.estimator.market
         with using_cores(settings.jobs):
             homes, owners = market.identify(frame)
+            for fault in column_faults(market, homes):
+                warnings.warn(f"In {name}, {fault}", LotwiseWarning, stacklevel=3)
             verdicts = judge(self.scope, market, homes)
-            homes, owners = homes[~verdicts.refused], owners[~verdicts.refused]
-            appraised = self.estimator.estimate(homes, owners)
-            if settings.use_own_sales:
-                appraised = self.carryover.applied(self.estimator, homes, owners, appraised)
+            valued = ~verdicts.refused
+            figures = np.full((4, frame.height), np.nan)
+            figures[:, valued] = self._figures(homes[valued], owners[valued], settings)
+        value, low, high, fsd = (pl.Series(column, nan_to_null=True) for column in figures)
+        columns = {
+            "value": value.round_sig_figs(7),
+            "low": low.round_sig_figs(7),
+            "high": high.round_sig_figs(7),
+            "fsd": fsd,
+            "confidence": grades(np.where(verdicts.unsupported & valued, np.inf, figures[3])),
+            "status": pl.Series(verdicts.status, dtype=pl.String),
+        }
+        if self.roles.date:
+            columns["as_of"] = frame[self.roles.date]
+        labels = self._labels(frame)
+        return pl.DataFrame({"id" if labels.name in columns else labels.name: labels} | columns)
+
+    def _figures(self, homes: Homes, owners: Ints, settings: ValueSettings) -> list[Floats]:
+        """Value, low, high and FSD."""
+        appraised = self.estimator.estimate(homes, owners)
+        if settings.use_own_sales:
+            appraised = self.carryover.applied(self.estimator, homes, owners, appraised)
         ahead = homes.time - self.estimator.fitted.trend.times[-1]
         half = self.calibration.half_width(appraised, ahead, settings.level)
-        figures = np.full((4, frame.height), np.nan)
-        figures[:3, ~verdicts.refused] = np.exp([appraised.log_value + side * half for side in (0, -1, 1)])
-        figures[3, ~verdicts.refused] = fsd = self.calibration.fsd(appraised, ahead).round(4)
-        grade = np.full(frame.height, np.nan)
-        grade[~verdicts.refused] = np.where(
-            verdicts.unsupported[~verdicts.refused], len(GRADES) - 1, grades(fsd)
-        )
-        columns = [
-            self._labels(frame),
-            *(
-                pl.Series(n, money).fill_nan(None).round_sig_figs(7)
-                for n, money in zip(VALUE_COLUMNS, figures[:3], strict=False)
-            ),
-            pl.Series("fsd", figures[3], nan_to_null=True),
-            pl.Series("confidence", list(GRADES)).gather(pl.Series(grade, nan_to_null=True).cast(pl.UInt32)),
-            pl.Series("status", verdicts.status, pl.String),
-        ]
-        return pl.DataFrame(columns + ([frame[self.roles.date].alias("as_of")] if self.roles.date else []))
-
-    def warn_of_unknown_columns(self, frame: pl.DataFrame, name: str) -> None:
-        market = self.estimator.market
-        unknown = market.donors.unknown(market.encoder.encode(frame)).all(axis=0)
-        names = np.array(market.encoder.layout.names, object)
-        blank = np.array([frame[column].null_count() == frame.height for column in names], bool)
-        stand_in = "Similar sales nearby stand in, and the ranges allow for that."
-        for columns, fault in (
-            (unknown & blank, f"wholly blank. {stand_in}"),
-            (unknown & ~blank, f"unlike any sale's. {stand_in}"),
-            (
-                ~unknown & blank,
-                "wholly blank. Some sales had such blanks, and these rows are valued like those.",
-            ),
-        ):
-            if frame.height and columns.any():
-                message = (
-                    f"In {name}, {quoted(names[columns])} {'is' if columns.sum() == 1 else 'are'} {fault}"
-                )
-                warnings.warn(message, LotwiseWarning, stacklevel=3)
+        money = [np.exp(appraised.log_value + side * half) for side in (0, -1, 1)]
+        return [*money, self.calibration.fsd(appraised, ahead).round(4)]
 
     def _dated(self, frame: pl.DataFrame, as_of: datetime.date | None) -> pl.DataFrame:
         if self.roles.date:
@@ -136,7 +118,7 @@ class Valuer:
         name = self.roles.id
         if name is None or (frame.height and frame[name].null_count() == frame.height):
             return pl.int_range(1, frame.height + 1, eager=True).alias("row")
-        return frame[name].alias("id" if name in VALUE_COLUMNS else name)
+        return frame[name]
 
 
 def refuse_as_of_without_dates(roles: Roles, as_of: datetime.date | None) -> None:

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.models.comparables.inputs import Described
 from lotwise.numerics.kriging import WIDTH, Kernel
+from lotwise.numerics.nearest import point_tree
 from lotwise.numerics.scores import correlations
 
 MAP_AXES = 3
@@ -120,7 +121,7 @@ class Search:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self._stretched(self.points), leafsize=32, balanced_tree=False)
+        return point_tree(self._stretched(self.points))
 
 
 def typical_reach(position: Floats) -> float:
@@ -131,4 +132,4 @@ def typical_reach(position: Floats) -> float:
         .reshape(-1, MAP_AXES)
     )
     sample = spots[:: 1 + len(spots) // 2000]
-    return float(np.median(KDTree(spots).query(sample, [min(31, len(spots))])[0])) + 1e-3
+    return float(np.median(point_tree(spots).query(sample, [min(31, len(spots))])[0])) + 1e-3

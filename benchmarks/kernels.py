@@ -1,0 +1,62 @@
+"""Our compiled loops beside the usual way to do the same sums, on one core, in one run."""
+
+import lightgbm
+import numpy as np
+from threadpoolctl import threadpool_limits
+from timing import spent
+
+from lotwise.core.arrays import Floats, Ints
+from lotwise.numerics.kriging import PARTS, WIDTH, Kernel, krige
+from lotwise.numerics.trees import from_lightgbm
+
+ROWS, NEIGHBOURS = 20_000, 30
+
+
+def krige_with_numpy(kernel: Kernel, points: Floats, neighbours: Ints) -> Floats:
+    """Batched matrix products and LAPACK."""
+    solved = []
+    for rows in np.array_split(np.arange(ROWS), ROWS // 200):
+        local = points[np.column_stack([neighbours[rows], rows])].astype(float)
+        joint = kernel.nugget * np.eye(NEIGHBOURS + 1)
+        for variance, weights in zip(kernel.variances, kernel.weights, strict=True):
+            products = (local * weights) @ local.mT
+            lengths = products.diagonal(axis1=1, axis2=2)
+            squares = (lengths[:, :, None] + lengths[:, None, :] - 2 * products).clip(0)
+            joint = joint + variance * np.exp(-np.sqrt(squares))
+        solved.append(np.linalg.solve(joint[:, :-1, :-1], joint[:, :-1, -1:])[..., 0])
+    return np.concatenate(solved)
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    points = random.normal(size=(ROWS, WIDTH)).astype(np.float32)
+    weights = random.lognormal(-4, 1, (PARTS, WIDTH))
+    kernel = Kernel(np.ones(PARTS), weights, np.full(WIDTH, 1e30), 0.3, np.zeros((2, WIDTH)))
+    candidates = ((np.arange(ROWS)[:, None] + np.arange(1, NEIGHBOURS + 1)) % ROWS).astype(np.int32)
+    kriged = krige(kernel, points, points, candidates, NEIGHBOURS)
+    np.testing.assert_allclose(kriged.weights, krige_with_numpy(kernel, points, kriged.neighbours), atol=1e-4)
+
+    target = np.sin(points[:, :8] * points[:, 8:16]).sum(axis=1) + random.normal(size=ROWS)
+    params = {"verbose": -1, "use_missing": False, "extra_trees": True}
+    booster = lightgbm.train(params, lightgbm.Dataset(points, target), 300)
+    trees = from_lightgbm(booster.model_to_string())
+    np.testing.assert_allclose(trees.predict(points), booster.predict(points), atol=1e-5)
+
+    races = {
+        "Kriging, against batched NumPy": (
+            lambda: krige(kernel, points, points, candidates, NEIGHBOURS),
+            lambda: krige_with_numpy(kernel, points, kriged.neighbours),
+        ),
+        "Walking trees, against LightGBM": (
+            lambda: trees.predict(points),
+            lambda: booster.predict(points, num_threads=1),
+        ),
+    }
+    with threadpool_limits(1):
+        for name, race in races.items():
+            ours, usual = (min(spent(work).wall for _ in range(3)) for work in race)
+            print(f"{name}: {ours:.2f} s and {usual:.2f} s, {usual / ours:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()
