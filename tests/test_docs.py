@@ -1,0 +1,42 @@
+"""The examples in the docs run."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.fixture
+def files(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small.write_csv("sales.csv")
+    small.drop("price", "date").write_csv("roll.csv")
+
+
+def test_the_readmes_commands(cli, files):
+    lines = "".join(blocks("README.md", "sh")).splitlines()
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("lotwise ")]
+    assert {cli(*words).code for words in commands} == {0}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
+def test_the_python_examples(page, files):
+    for block in blocks(page, "python"):
+        names = {}
+        exec(block, names)
+        assert names["values"]["value"].min() > 0
+
+
+def test_the_config_example(cli, small):
+    small.rename({"price": "SalePrice", "floor": "school_zone"}).write_csv("sales.csv")
+    Path("job.toml").write_text(blocks("docs/reference.md", "toml")[0])
+    assert "school_zone" in cli("fit", "sales.csv", "--out", "model", "--config", "job.toml").out
