@@ -36,10 +36,10 @@ def test_a_sale_price_does_not_move_its_own_value(market, dropped):
 
 
 def test_a_blank_column_does_not_hide_a_sale_of_the_same_property(valuer, market):
-    rows = market.train.drop("id").with_columns(bathrooms=None)
+    rows = market.train.with_columns(bathrooms=None)
     with pytest.warns(lotwise.LotwiseWarning):
-        values = valuer.value(rows)
-    assert mdape(values, rows["price"]) > 0.9 * mdape(valuer.value(market.test), market.test["price"])
+        named, unnamed = (valuer.value(table)["value"] for table in (rows, rows.drop("id")))
+    assert (unnamed / named - 1).abs().quantile(0.99) < 0.005
 
 
 def test_only_earlier_sales_are_let_in(valuer, market):
