@@ -34,15 +34,22 @@ def small():
 
 
 @pytest.fixture(scope="session")
-def real_market():
+def real_market(shared_file):
     def read(name):
-        path = SHARED / "markets" / f"{name}.parquet"
-        if not path.exists():
-            pytest.skip("the real markets are not beside this checkout")
-        rows = pl.read_parquet(path)
+        rows = pl.read_parquet(shared_file(f"markets/{name}.parquet"))
         return rows.filter(~pl.col("test")).drop("test"), rows.filter("test").drop("test")
 
     return read
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    def find(name):
+        if not (SHARED / name).exists():
+            pytest.skip("the real files are not beside this checkout")
+        return SHARED / name
+
+    return find
 
 
 @pytest.fixture

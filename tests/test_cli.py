@@ -57,11 +57,20 @@ def test_flags_can_stand_in_a_config_file_and_the_command_line_wins(cli, sales):
         ("fit sales.csv --out m --param neighbours", "KEY=VALUE"),
         ("fit sales.csv --out m --config typo.toml", "unknown key 'prise'. Did you mean 'price'"),
         ("value sales.csv sales.csv --out v.csv", "not a lotwise model"),
-        ("value m sales.csv --out v.doc", ".csv or .parquet"),
+        ("value m sales.csv --out v.doc", "one of .csv, .tsv, .parquet"),
         ("appraise sales.csv --out sales.csv", "not a folder"),
         ("appraise sales.csv --out r --as-of soon", "as-of cannot be 'soon'"),
         ("appraise sales.csv --out r --as-of 2023", "as-of cannot be '2023'"),
         ("appraise sales.csv --out r --level 100", "level cannot be 100"),
+        ("appraise sales.csv a.csv b.csv --out r", "a pattern in quotes"),
+        ("fit sales.csv --out m --keep duplicates", "Did you mean 'duplicate'"),
+        ("fit sales.csv --out m --keep-row 500", "has no row 500"),
+        ("fit sales.csv --out m --only type", "takes a condition"),
+        ("fit sales.csv --out m --only type=castle", "No row has 'castle' in 'type'"),
+        ("fit sales.csv --out m --only price>cheap", "plain number or YYYY-MM-DD"),
+        ("fit sales.csv --out m --rescale price+1", "COL*FACTOR"),
+        ("fit sales.csv --out m --rescale type*2", "not a column of numbers"),
+        ("fit sales.csv --out m --encoding klingon", "as klingon text"),
         ("simulate --rows 5 --municipalities 9 --out s.csv", "need at least as many --rows"),
     ],
 )
@@ -80,9 +89,40 @@ def test_a_blank_column_is_named_on_standard_error(cli, sales, small):
     assert len(json.loads(result.out)["warnings"]) == 1
 
 
+def test_check_lists_every_problem_in_one_run_and_exits_2(cli, small):
+    broken = small.with_columns(list_price="price", date=pl.lit("01/02/2021"), lat=pl.col("lat") * 1e5)
+    broken.with_columns(floor_area=pl.format("{} to 9", "floor_area")).write_csv("sales.csv")
+    result = cli("check", "sales.csv", "--json", "--category", "lyft")
+    summary = json.loads(result.out)
+    stops = {problem["kind"] for problem in summary["problems"] if problem["level"] == "stop"}
+    assert stops == {"no price", "no category", "date order", "no crs", "unreadable"}
+    assert (result.code, summary["can_fit"], summary["rows_read"], summary["rows_kept"]) == (2, False, 120, 0)
+    assert sum(summary["excluded"].values()) == 120
+    assert cli("fit", "sales.csv", "--out", "m", "--category", "lyft").err == result.err
+
+
+def test_check_of_sound_sales_in_two_files(cli, small):
+    small[:50].write_csv("a.csv")
+    small[50:].with_columns(note=None).write_parquet("b.parquet")
+    result = cli("check", "a.csv", "b.parquet", "--json")
+    summary = json.loads(result.out)
+    assert (result.code, summary["rows_read"], summary["rows_kept"]) == (0, 120, 120)
+    assert (summary["roles"]["area"], summary["ignored"]["note"]) == ("floor_area", "wholly blank")
+    assert sorted(map(Path, summary["files"].values())) == sorted(Path("lotwise-check").iterdir())
+
+
+def test_a_rescale_in_the_config_is_for_the_sales_alone(cli, small):
+    small.with_columns(pl.col("floor_area") / 2).write_csv("sales.csv")
+    small.write_csv("roll.csv")
+    Path("job.toml").write_text('rescale = "floor_area*2"')
+    cli("fit", "sales.csv", "--out", "model", "--config", "job.toml")
+    cli("value", "model", "roll.csv", "--out", "values.parquet", "--config", "job.toml")
+    assert pl.read_parquet("values.parquet").equals(lotwise.fit(small).value(small))
+
+
 def test_the_demo_appraises_ames(cli):
     summary = json.loads(cli("demo", "--json").out)
-    assert summary["rows_kept"] == summary["valued"] == 2930
+    assert summary["rows_kept"] + sum(summary["excluded"].values()) == summary["valued"] == 2930
     assert summary["backtest"]["mdape"] < 6.5
     assert summary["backtest"]["coverage"] == pytest.approx(90, abs=4)
     assert sorted(map(Path, summary["files"].values())) == sorted(Path("lotwise-demo").iterdir())

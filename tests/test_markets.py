@@ -77,7 +77,7 @@ def test_too_few_sales_are_refused_with_the_count(small):
     with pytest.raises(lotwise.LotwiseError, match=r"15 usable sales.*at least 20.*10 with no price"):
         lotwise.fit(sales)
     with pytest.raises(lotwise.LotwiseError, match="1 different properties, going by column 'id'"):
-        lotwise.fit(small.with_columns(id=pl.lit("same")))
+        lotwise.fit(small.with_columns(id=pl.lit("same")), id="id")
 
 
 @pytest.mark.parametrize("factor", [1e-5, 1000])

@@ -4,11 +4,14 @@ import lightgbm
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import chi2
+from sklearn.covariance import MinCovDet
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import haversine_distances
 
 from lotwise.numerics import sphere
 from lotwise.numerics.conformal import conformal_quantile
+from lotwise.numerics.mcd import robust_distances
 from lotwise.numerics.ridge import fold_moments, held_out_loss, ridge_without_each
 from lotwise.numerics.scores import fit_scorer
 from lotwise.numerics.trees import from_lightgbm
@@ -75,3 +78,15 @@ def test_scores_are_normal_quantiles_of_mid_ranks(distinct):
     column = np.random.default_rng(0).integers(distinct, size=2000).astype(float) ** 2
     expected = stats.norm.ppf(stats.rankdata(column) / 2001)
     np.testing.assert_allclose(fit_scorer(np.r_[column, np.nan])(column), expected, atol=0.03)
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_robust_distances_agree_with_scikit_learn(rows):
+    random = np.random.default_rng(rows)
+    x = random.normal(size=(rows, 4)) @ random.normal(size=(4, 4))
+    x[: rows // 5] += 6 + random.normal(size=(rows // 5, 4))
+    ours, theirs = robust_distances(x), MinCovDet(random_state=0).fit(x).mahalanobis(x)
+    assert np.median(np.abs(ours / theirs - 1)) < 0.03
+    assert np.mean(robust_distances(random.normal(size=(20_000, 3))) > chi2.ppf(0.975, 3)) == pytest.approx(
+        0.025, abs=0.004
+    )

@@ -49,3 +49,27 @@ def test_users_text_stays_text_in_a_report_by_place(small, tmp_path):
     assert "<title>Valuation report" in page
     assert "&lt;img src=x onerror=alert(1)&gt;" in page
     assert "Input SHA-256" in page
+
+
+def test_the_profile_draws_every_chart_and_marks_caps_and_skew(market, tmp_path):
+    capped = market.train.with_columns(pl.col("price").clip(upper_bound=pl.col("price").quantile(0.95)))
+    capped = capped.with_columns(pl.col("floor").replace(2, None))
+    page = opened(lotwise.check(capped, out=tmp_path).files["profile"])
+    assert drawn(page) > {"histogram_0", "blanks", "with_price", "heat_map", "volume", "level", "price_map"}
+    assert f"<b>price</b>Capped at {capped['price'].max():,.0f}." in page
+    assert re.search(r"<b>plot_area</b>Skewed right", page)
+
+
+def test_users_text_stays_text_in_a_profile(small, tmp_path):
+    sales = small.drop("lat", "lon").rename({"bedrooms": HOSTILE, "type": "datum.x"})
+    sales = sales.with_columns(pl.col("municipality") + HOSTILE, plot_area=pl.lit("1 " + HOSTILE))
+    page = opened(lotwise.check(sales, out=tmp_path).files["profile"])
+    assert drawn(page) > {"heat_map", "price_map"}
+    assert "<title>Profile" in page
+    assert "&lt;img src=x onerror=alert(1)&gt;" in page
+
+
+def test_a_profile_is_written_even_without_a_price(small, tmp_path):
+    page = opened(lotwise.check(small.drop("price"), out=tmp_path).files["profile"])
+    assert "looks like the price" in page
+    assert drawn(page) > {"histogram_0", "volume"}

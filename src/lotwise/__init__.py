@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any
 from lotwise.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from lotwise.api import Appraisal, appraise, demo, fit, load, simulate, value
+    from lotwise.api import Appraisal, Check, appraise, check, demo, fit, load, simulate, value
     from lotwise.core.errors import LotwiseError, LotwiseWarning
     from lotwise.regressor import LotwiseRegressor
     from lotwise.valuation.valuer import Valuer
 
 __all__ = [
     "Appraisal",
+    "Check",
     "LotwiseError",
     "LotwiseRegressor",
     "LotwiseWarning",
     "Valuer",
     "appraise",
+    "check",
     "demo",
     "fit",
     "load",

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from lotwise import api
 from lotwise.core.arrays import Floats
-from lotwise.data.reading import read_table
+from lotwise.data.reading.sources import read_table
 
 TARGET = "lotwise target"
 

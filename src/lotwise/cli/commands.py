@@ -3,13 +3,13 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import lotwise
 from lotwise.cli import flags, summaries
-from lotwise.cli.terminal import show, working
+from lotwise.cli.terminal import complain, show, working
 from lotwise.core.errors import LotwiseError
 
 app = typer.Typer(
@@ -20,7 +20,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-PROPERTIES_HELP = "The properties to value, as CSV or Parquet."
+SALES_HELP = "Past sales or listings: CSV, Excel, Parquet, JSON Lines or shapes."
+SalesFiles = Annotated[
+    list[str], typer.Argument(help=f"{SALES_HELP} One file or several.", metavar="SALES...")
+]
+Folder = Annotated[Path, typer.Option(help="The folder for the results.", metavar="DIR")]
 
 
 def _print_version(asked: bool) -> None:
@@ -38,120 +42,108 @@ def _root(
     pass
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
+@flags.taking(flags.SALES, flags.FITTING, flags.VALUING, flags.JOBS)
 def appraise(
     context: typer.Context,
-    sales: flags.Sales,
-    out: Annotated[Path, typer.Option(help="The folder for the results.", metavar="DIR")],
+    sales: Annotated[
+        str, typer.Argument(help=f"{SALES_HELP} A file, a folder or a quoted pattern.", metavar="SALES")
+    ],
+    out: Folder,
     properties: Annotated[
-        Path | None, typer.Argument(help=f"{PROPERTIES_HELP} Default: those in SALES.", metavar="PROPERTIES")
+        str | None,
+        typer.Argument(help="The properties to value. Default: those in SALES.", metavar="PROPERTIES"),
     ] = None,
-    price: flags.Price = None,
-    lat: flags.Lat = None,
-    lon: flags.Lon = None,
-    date: flags.Date = None,
-    id: flags.Id = None,
-    area: flags.Area = None,
-    category: flags.Category = None,
-    place: flags.Place = None,
-    ignore: flags.Ignore = None,
-    model: flags.Model = None,
-    effort: flags.Effort = None,
-    param: flags.Param = None,
-    seed: flags.Seed = None,
-    as_of: flags.AsOf = None,
-    level: flags.Level = None,
-    use_own_sales: flags.UseOwnSales = False,
-    jobs: flags.Jobs = None,
-    config: flags.Config = None,
-    json: flags.Json = False,
+    format: Annotated[
+        str | None, typer.Option(help="Of the values: csv, parquet, xlsx or geojson.", metavar="KIND")
+    ] = None,
+    **_: Any,
 ) -> None:
-    """Back-test, fit, value and write a report."""
+    """Check, back-test, fit, value and write a report."""
+    if context.args:
+        raise LotwiseError(
+            "Give several files of sales as one folder, or as a pattern in quotes: 'sales-*.csv'."
+        )
     with working() as warnings:
         appraisal = lotwise.appraise(**flags.settings(context))
-    show(summaries.of_appraisal(appraisal), warnings, json)
+    show(summaries.of_appraisal(appraisal), warnings, context.params["json"])
 
 
 @app.command()
-def demo(
-    context: typer.Context,
-    out: Annotated[Path, typer.Option(help="The folder for the results.", metavar="DIR")] = Path(
-        "lotwise-demo"
-    ),
-    jobs: flags.Jobs = None,
-    config: flags.Config = None,
-    json: flags.Json = False,
-) -> None:
+@flags.taking(flags.JOBS)
+def demo(context: typer.Context, out: Folder = Path("lotwise-demo"), **_: Any) -> None:
     """Appraise the bundled sales of Ames, Iowa."""
     with working() as warnings:
         appraisal = lotwise.demo(**flags.settings(context))
-    show(summaries.of_appraisal(appraisal), warnings, json)
+    show(summaries.of_appraisal(appraisal), warnings, context.params["json"])
 
 
 @app.command()
+@flags.taking(flags.SALES, flags.JOBS)
+def check(context: typer.Context, sales: SalesFiles, out: Folder = Path("lotwise-check"), **_: Any) -> None:
+    """List the roles and every problem, and write a profile."""
+    with working() as warnings:
+        found = lotwise.check(**flags.settings(context))
+    show(summaries.of_check(found), warnings, context.params["json"])
+    if not found.can_fit:
+        raise LotwiseError(
+            "\n".join(problem.message for problem in found.problems if problem.level == "stop")
+        )
+
+
+@app.command()
+@flags.taking(flags.SALES, flags.FITTING, flags.JOBS)
 def fit(
     context: typer.Context,
-    sales: flags.Sales,
+    sales: SalesFiles,
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="MODEL")],
-    price: flags.Price = None,
-    lat: flags.Lat = None,
-    lon: flags.Lon = None,
-    date: flags.Date = None,
-    id: flags.Id = None,
-    area: flags.Area = None,
-    category: flags.Category = None,
-    place: flags.Place = None,
-    ignore: flags.Ignore = None,
-    model: flags.Model = None,
-    effort: flags.Effort = None,
-    param: flags.Param = None,
-    seed: flags.Seed = None,
-    jobs: flags.Jobs = None,
-    config: flags.Config = None,
-    json: flags.Json = False,
+    **_: Any,
 ) -> None:
     """Fit a model and save it as one file."""
     with working() as warnings:
         valuer = lotwise.fit(**flags.settings(context))
-    show(summaries.of_fit(valuer) | summaries.of_files(model=out), warnings, json)
+    show(summaries.of_fit(valuer) | summaries.of_files(model=out), warnings, context.params["json"])
 
 
 @app.command()
+@flags.taking(flags.VALUING, flags.READING, flags.JOBS)
 def value(
     context: typer.Context,
     model_file: Annotated[Path, typer.Argument(help="A file from fit or appraise.", metavar="MODEL")],
-    properties: Annotated[Path, typer.Argument(help=PROPERTIES_HELP, metavar="PROPERTIES")],
-    out: Annotated[Path, typer.Option(help="The values, as .csv or .parquet.", metavar="FILE")],
-    as_of: flags.AsOf = None,
-    level: flags.Level = None,
-    use_own_sales: flags.UseOwnSales = False,
-    jobs: flags.Jobs = None,
-    config: flags.Config = None,
-    json: flags.Json = False,
+    properties: Annotated[
+        list[str],
+        typer.Argument(help="The properties to value. One file or several.", metavar="PROPERTIES..."),
+    ],
+    out: Annotated[
+        Path, typer.Option(help="The values, as .csv, .parquet, .xlsx or .geojson.", metavar="FILE")
+    ],
+    **_: Any,
 ) -> None:
     """Value properties with a saved model."""
     settings = flags.settings(context)
     with working() as warnings:
         values = lotwise.value(settings.pop("model_file"), **settings)
-    show(summaries.of_values(values) | summaries.of_files(values=out), warnings, json)
+    show(summaries.of_values(values) | summaries.of_files(values=out), warnings, context.params["json"])
 
 
 @app.command()
+@flags.taking(flags.SEED)
 def simulate(
     context: typer.Context,
-    out: Annotated[Path, typer.Option(help="The sales, as .csv or .parquet.", metavar="FILE")],
+    out: Annotated[
+        Path, typer.Option(help="The sales, as .csv, .parquet, .xlsx or .geojson.", metavar="FILE")
+    ],
     rows: Annotated[int | None, typer.Option(help="Sales. Default: 10000.", metavar="N")] = None,
     municipalities: Annotated[int | None, typer.Option(help="Default: 10.", metavar="K")] = None,
     years: Annotated[int | None, typer.Option(help="Years of sales. Default: 3.", metavar="N")] = None,
     truth: Annotated[Path | None, typer.Option(help="Also write the true values.", metavar="FILE")] = None,
-    seed: flags.Seed = None,
-    config: flags.Config = None,
-    json: flags.Json = False,
+    **_: Any,
 ) -> None:
     """Make up a market whose true values are known."""
     with working() as warnings:
         simulation = lotwise.simulate(**flags.settings(context))
-    show({"rows": simulation.sales.height} | summaries.of_files(sales=out, truth=truth), warnings, json)
+    summary = {"rows": simulation.sales.height} | summaries.of_files(sales=out, truth=truth)
+    show(summary, warnings, context.params["json"])
 
 
 def main() -> None:
@@ -160,5 +152,5 @@ def main() -> None:
     try:
         app(prog_name="lotwise")
     except LotwiseError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        complain("Error", str(error))
         sys.exit(2)

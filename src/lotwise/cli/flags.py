@@ -1,72 +1,112 @@
-"""The flags that several commands share, and reading them from a TOML file."""
+"""The flags that several commands share, in groups."""
 
-import tomllib
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from lotwise.core.errors import LotwiseError, suggestion
+from lotwise.cli.config import FEATURES, read_config
+from lotwise.core.errors import LotwiseError
+
+Group = dict[str, Any]
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def _flag(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, show_default=False)
+def _one(help: str, metavar: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, typer.Option(help=help, metavar=metavar, show_default=False)]
 
 
-def _read_config(context: typer.Context, path: Path | None) -> None:
-    """A file may serve several commands, so a key is unknown only if no command has it."""
-    if path is None:
-        return
-    try:
-        given = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise LotwiseError(f"Cannot read {path}: {error}.") from error
-    commands = context.find_root().command.commands.values()  # type: ignore[attr-defined]
-    flags = {p.name: p for command in commands for p in command.params if p.param_type_name == "option"}
-    defaults = {}
-    for key, setting in given.items():
-        name = key.replace("-", "_")
-        if name not in flags or name == "config":
-            raise LotwiseError(f"{path} has an unknown key {key!r}. {suggestion(name, sorted(flags))}")
-        if isinstance(setting, dict):
-            setting = [f"{inner}={entry}" for inner, entry in setting.items()]
-        if isinstance(setting, list) and not flags[name].multiple:
-            raise LotwiseError(f"In {path}, {key!r} takes a single value.")
-        words = [str(word) for word in (setting if isinstance(setting, list) else [setting])]
-        defaults[name] = words if flags[name].multiple else words[0]
-    context.default_map = defaults
+def _many(help: str, metavar: str, kind: Any = str) -> Any:
+    return _one(f"{help} Repeats.", metavar, list[kind])
+
+
+def _switch(name: str, help: str) -> Any:
+    return Annotated[bool | None, typer.Option(name, help=help)]
+
+
+ROLES: Group = {
+    "price": _one("The price or rent. Roles not given are inferred.", "COL"),
+    "lat": _one("Latitude, or a 'lat, lon' pair.", "COL"),
+    "lon": _one("Longitude.", "COL"),
+    "x": _one("Easting, with --crs.", "COL"),
+    "y": _one("Northing, with --crs.", "COL"),
+    "date": _one("The date of the sale, or its year.", "COL"),
+    "month": _one("Its month, if --date holds years.", "COL"),
+    "id": _one("What identifies a property.", "COL"),
+    "area": _one("Floor area.", "COL"),
+    "deed": _one("What the rows of one sale share.", "COL"),
+    "built": _one("The year it was built.", "COL"),
+    "category": _many("Treat as a category.", "COL"),
+    "place": _many("A category that names a place.", "COL"),
+    "ignore": _many("Leave out.", "COL"),
+    "use": _many("Use, though it looks like a leak or an id.", "COL"),
+}
+SELECTION: Group = {
+    "parcels": _one("A table of attributes to join by id.", "FILE"),
+    "lookup": _many("A table to join and keep in the model.", "FILE"),
+    "join_on": _many("The key of those joins.", "COL[=OTHER]"),
+    "only": _many("Use only such rows, as in 'type=sale'.", "CONDITION"),
+    "screen": _many("Switch a screen on, such as mahalanobis.", "NAME"),
+    "keep_row": _many("Spare a row from the screens.", "N", int),
+}
+READING: Group = {
+    "keep": _many("Overrule a screen or a stop.", "NAME"),
+    "rescale": _many("As in 'price*1000 where date<2020-05-01'.", "CHANGE"),
+    "crs": _one("The projection, such as EPSG:27700.", "CODE"),
+    "date_order": _one("dmy, mdy or ymd, where dates leave it open.", "ORDER"),
+    "decimal": _one("point or comma, where numbers leave it open.", "MARK"),
+    "encoding": _one("Of text files. Default: detected.", "NAME"),
+}
+SEED: Group = {"seed": _one("Random seed. Default: 0.", "N", int)}
+FITTING: Group = {
+    "model": _one("The model family. Default: comparables.", "NAME"),
+    "effort": _one("fast, standard (the default) or best.", "LEVEL"),
+    "param": _many("A setting of the family.", "KEY=VALUE"),
+} | SEED
+VALUING: Group = {
+    "as_of": _one("Value at this date.", "YYYY-MM-DD"),
+    "level": _one("How often ranges should hold. Default: 90.", "PERCENT", float),
+    "use_own_sales": _switch("--use-own-sales", "Let a property's earlier sales count."),
+}
+JOBS: Group = {"jobs": _one("Cores to use. Default: all.", "N", int)}
+SALES = ROLES | SELECTION | READING
+_EVERY_COMMAND: Group = {
+    "config": Annotated[
+        Path | None,
+        typer.Option(
+            help="A TOML file of flags and features.", metavar="FILE", is_eager=True, callback=read_config
+        ),
+    ],
+    "json": _switch("--json", "Print only the summary, as JSON."),
+}
+
+
+def taking(*groups: Group) -> Callable[[Command], Command]:
+    """Give a command these flags in place of its `**_`. It reads them with `settings`."""
+
+    def add(command: Command) -> Command:
+        flags = {name: kind for group in (*groups, _EVERY_COMMAND) for name, kind in group.items()}
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in flags.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        command.__annotations__ |= flags
+        return command
+
+    return add
 
 
 def settings(context: typer.Context) -> dict[str, Any]:
     """The command's flags and arguments, as keywords for its verb in `lotwise.api`."""
-    given = {name: setting for name, setting in context.params.items() if name not in ("config", "json")}
+    given = {name: setting for name, setting in context.params.items() if name not in _EVERY_COMMAND}
     if pairs := given.pop("param", None):
         if malformed := [pair for pair in pairs if "=" not in pair]:
             raise LotwiseError(f"--param takes KEY=VALUE, not {malformed[0]!r}.")
         given["param"] = dict(pair.split("=", 1) for pair in pairs)
+    if "price" in given:
+        given[FEATURES] = context.meta.get(FEATURES)
     return given
-
-
-Sales = Annotated[Path, typer.Argument(help="Past sales or listings, as CSV or Parquet.", metavar="SALES")]
-Price = Annotated[str | None, _flag("The price or rent. Roles not given are inferred.", "COL")]
-Lat = Annotated[str | None, _flag("Latitude, in degrees.", "COL")]
-Lon = Annotated[str | None, _flag("Longitude, in degrees.", "COL")]
-Date = Annotated[str | None, _flag("The date of the sale.", "COL")]
-Id = Annotated[str | None, _flag("What identifies a property.", "COL")]
-Area = Annotated[str | None, _flag("Floor area.", "COL")]
-Category = Annotated[list[str] | None, _flag("Treat as a category. Repeats.", "COL")]
-Place = Annotated[list[str] | None, _flag("A category that names a place. Repeats.", "COL")]
-Ignore = Annotated[list[str] | None, _flag("Leave out. Repeats.", "COL")]
-Model = Annotated[str | None, _flag("The model family. Default: comparables.", "NAME")]
-Effort = Annotated[str | None, _flag("fast, standard (the default) or best.", "LEVEL")]
-Param = Annotated[list[str] | None, _flag("A setting of the family. Repeats.", "KEY=VALUE")]
-Seed = Annotated[int | None, _flag("Random seed. Default: 0.", "N")]
-Jobs = Annotated[int | None, _flag("Cores to use. Default: all.", "N")]
-Level = Annotated[float | None, _flag("How often ranges should hold. Default: 90.", "PERCENT")]
-AsOf = Annotated[str | None, _flag("Value at this date.", "YYYY-MM-DD")]
-UseOwnSales = Annotated[bool, typer.Option("--use-own-sales", help="Let a property's earlier sales count.")]
-Json = Annotated[bool, typer.Option("--json", help="Print only the summary, as JSON.")]
-Config = Annotated[
-    Path | None,
-    typer.Option(help="A TOML file of flags.", metavar="FILE", is_eager=True, callback=_read_config),
-]

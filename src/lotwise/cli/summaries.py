@@ -1,29 +1,56 @@
 """What a command reports: as data for `--json`, and the same in words."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from lotwise.api import Appraisal, Valuer
+    from lotwise.api import Appraisal, Check, Valuer
+    from lotwise.core.roles import Roles
 
 Summary = dict[str, Any]
 
 
+def of_check(found: "Check") -> Summary:
+    return (
+        _of_columns(found.roles, found.columns)
+        | {
+            "rows_read": found.rows_read,
+            "rows_kept": found.rows_kept,
+            "excluded": _by_reason(found.excluded),
+            "suspects": _by_reason(found.suspects),
+            "problems": [asdict(problem) for problem in found.problems],
+            "can_fit": found.can_fit,
+        }
+        | of_files(**found.files)
+    )
+
+
 def of_fit(valuer: "Valuer") -> Summary:
-    roles, source = valuer.roles, valuer.provenance
-    return {
+    source = valuer.provenance
+    return _of_columns(valuer.recipe.named_roles(valuer.roles), valuer.roles) | {
         "model": source.settings["model"],
-        "roles": roles.singles(),
-        "numbers": [*roles.numbers, *roles.other_dates],
-        "categories": list(roles.categories),
-        "ignored": roles.ignored,
         "rows_read": source.rows_read,
         "rows_kept": source.rows_kept,
         "excluded": {reason: len(rows) for reason, rows in source.excluded.items()},
+        "problems": [asdict(problem) for problem in source.problems],
         "input_sha256": source.input_sha256,
     }
+
+
+def _of_columns(named: dict[str, str], roles: "Roles") -> Summary:
+    return {
+        "roles": named,
+        "numbers": [*roles.numbers, *roles.other_dates],
+        "categories": list(roles.categories),
+        "ignored": roles.ignored,
+    }
+
+
+def _by_reason(sheet: "pl.DataFrame") -> dict[str, int]:
+    return dict(sheet["reason"].value_counts().sort("reason").rows())
 
 
 def of_values(values: "pl.DataFrame") -> Summary:
@@ -43,7 +70,11 @@ def of_files(**paths: Path | None) -> Summary:
 
 def of_appraisal(appraisal: "Appraisal") -> Summary:
     accuracy = appraisal.accuracy
-    backtest = accuracy and {"window": appraisal.backtest["window"][0]} | accuracy
+    backtest = (
+        accuracy
+        and {"window": appraisal.backtest["window"][0], "unscreened": appraisal.unscreened_accuracy}
+        | accuracy
+    )
     return (
         of_fit(appraisal.valuer)
         | {"backtest": backtest}
@@ -58,10 +89,25 @@ def in_words(summary: Summary) -> list[tuple[str, str]]:
         lines.append(("Roles", ", ".join(f"{role} = {name}" for role, name in summary["roles"].items())))
         lines += [(kind.title(), _some(summary[kind])) for kind in ("numbers", "categories") if summary[kind]]
         lines += [("Ignored", f"{name}: {reason}") for name, reason in summary["ignored"].items()]
-        lines.append(("Sales", f"{summary['rows_kept']:,} used, of {summary['rows_read']:,} read"))
+        lines.append(("Sales", f"{summary['rows_kept']:,} kept, of {summary['rows_read']:,} read"))
         lines += [("Set aside", f"{count:,} with {reason}") for reason, count in summary["excluded"].items()]
+        # Stops go to standard error, and so do a fit's warnings. Leaks are among the ignored columns.
+        levels = ("warning", "note") if "can_fit" in summary else ("note",)
+        lines += [
+            (p["level"].title(), p["message"])
+            for p in summary["problems"]
+            if p["level"] in levels and p["kind"] != "leak"
+        ]
     if "backtest" in summary:
-        lines.append(("Back-test", _backtest(summary["backtest"])))
+        figures = summary["backtest"]
+        lines.append(
+            (
+                "Back-test",
+                _backtest(figures, figures["window"]) if figures else "none: too few sales to hold any out",
+            )
+        )
+        if figures and figures["unscreened"]["sales"] > figures["sales"]:
+            lines.append(("", _backtest(figures["unscreened"], "unscreened")))
     if "valued" in summary:
         date = f" as of {summary['as_of']}" if summary["as_of"] else ""
         counts = f"{summary['valued']:,} of {summary['properties']:,} properties"
@@ -75,10 +121,8 @@ def _some(names: list[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _backtest(figures: Summary | None) -> str:
-    if figures is None:
-        return "none: too few sales to hold any out"
+def _backtest(figures: Summary, which: str) -> str:
     return (
-        f"{figures['sales']:,} held-out sales ({figures['window']}): median error {figures['mdape']:.1f}%, "
+        f"{figures['sales']:,} held-out sales ({which}): median error {figures['mdape']:.1f}%, "
         f"{figures['coverage']:.1f}% inside their ranges"
     )

@@ -45,10 +45,23 @@ def working() -> Iterator[list[str]]:
 
 def show(summary: Summary, messages: list[str], as_json: bool) -> None:
     for message in messages:
-        print(f"Warning: {message}", file=sys.stderr)
+        complain("Warning", message)
     if as_json:
         print(json.dumps(summary | {"warnings": messages}, indent=2))
     else:
         for label, text in in_words(summary):
-            # A column's name must not be able to steer the terminal.
-            print(f"{label:<11}" + "".join(c if c.isprintable() else " " for c in text))
+            print(f"{label:<11}{_printable(text)}")
+
+
+def complain(label: str, message: str) -> None:
+    print(f"{label}: " + "\n".join(map(_printable, message.split("\n"))), file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """A cell must not steer the terminal, nor crash one that lacks its letters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return (
+        "".join(c if c.isprintable() else " " for c in text)
+        .encode(encoding, "backslashreplace")
+        .decode(encoding)
+    )

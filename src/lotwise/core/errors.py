@@ -29,3 +29,7 @@ def quoted(names: Iterable[object], most: int = 12) -> str:
 def suggestion(name: str, known: Sequence[str]) -> str:
     close = get_close_matches(name, known, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from {quoted(known, 30)}."
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -2,43 +2,122 @@
 
 import datetime
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from lotwise.core.errors import LotwiseError, suggestion
 
 Effort = Literal["fast", "standard", "best"]
-Columns = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
-]
+_OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple | set) else (given,))
+Words = Annotated[tuple[str, ...], _OneOrMore]
+FEATURE_KINDS = {
+    "ratio": (),
+    "log": (),
+    "bands": ("edges",),
+    "distance_to": (),
+    "nearest": (),
+    "count": ("within_km",),
+    "polygon": ("take",),
+}
+"""Each kind of feature, and the further keys that it needs."""
+PLACE_KINDS = ("nearest", "count", "polygon")
 
 
 class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Threaded(Checked):
+class FeatureSettings(Checked):
+    """One line of `[features]`. A table of places is a path or a frame."""
+
+    ratio: tuple[str, str] | None = None
+    log: str | None = None
+    bands: str | None = None
+    distance_to: (
+        tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=360)]] | None
+    ) = None
+    nearest: Any = None
+    count: Any = None
+    polygon: Any = None
+    edges: tuple[float, ...] | None = Field(None, min_length=1)
+    within_km: float | None = Field(None, gt=0)
+    take: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in FEATURE_KINDS if getattr(self, kind) is not None)
+
+    @property
+    def reads_places(self) -> bool:
+        return self.kind in PLACE_KINDS
+
+    @model_validator(mode="after")
+    def _one_whole_kind(self) -> Self:
+        given = {key for key, setting in self if setting is not None}
+        if len(given & set(FEATURE_KINDS)) != 1:
+            raise ValueError(f"give exactly one of {', '.join(FEATURE_KINDS)}")
+        needed = {self.kind, *FEATURE_KINDS[self.kind]}
+        if lacking := needed - given:
+            raise ValueError(f"{self.kind} also needs {lacking.pop()}")
+        if extra := given - needed - ({"take"} if self.kind == "nearest" else set()):
+            raise ValueError(f"{self.kind} takes no {extra.pop()}")
+        return self
+
+
+class ReadSettings(Checked):
+    """How to read a table, of sales or of properties."""
+
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    crs: str | None = Field(None, coerce_numbers_to_str=True)
+    rescale: Words = ()
+    keep: Words = ()
     jobs: int | None = Field(None, ge=1, le=1024, exclude=True)
 
 
-class FitSettings(Threaded):
+class SalesSettings(ReadSettings):
     price: str | None = None
     lat: str | None = None
     lon: str | None = None
+    x: str | None = None
+    y: str | None = None
     date: str | None = None
+    month: str | None = None
     id: str | None = None
     area: str | None = None
-    category: Columns = ()
-    place: Columns = ()
-    ignore: Columns = ()
+    deed: str | None = None
+    built: str | None = None
+    category: Words = ()
+    place: Words = ()
+    ignore: Words = ()
+    use: Words = ()
+    only: Words = ()
+    screen: Words = ()
+    keep_row: Annotated[tuple[int, ...], _OneOrMore] = ()
+    parcels: Any = Field(None, exclude=True)
+    lookup: Annotated[tuple[Any, ...], _OneOrMore] = Field((), exclude=True)
+    join_on: Words = ()
+    features: dict[str, FeatureSettings] = Field(default_factory=dict, exclude=True)
+
+
+class FitSettings(SalesSettings):
     model: str = "comparables"
     effort: Effort = "standard"
     param: dict[str, Any] = Field(default_factory=dict)
     seed: int = Field(0, ge=0, lt=2**31 - 1000)
 
 
-class ValueSettings(Threaded):
+class ValueSettings(ReadSettings):
     level: float = 0.9
     as_of: datetime.date | None = None
     use_own_sales: bool = False
@@ -64,7 +143,7 @@ class ValueSettings(Threaded):
 
 
 class AppraiseSettings(FitSettings, ValueSettings):
-    pass
+    format: Literal["csv", "parquet", "xlsx", "geojson"] = "csv"
 
 
 SettingsT = TypeVar("SettingsT", bound=Checked)
@@ -77,10 +156,16 @@ def checked(kind: type[SettingsT], given: Mapping[str, Any]) -> SettingsT:
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            key = str(problem["loc"][0])
+            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
             if problem["type"] == "extra_forbidden":
-                problems.append(f"Unknown setting {key!r}. {suggestion(key, list(kind.model_fields))}")
+                known = (FeatureSettings if key.startswith("features.") else kind).model_fields
+                problems.append(
+                    f"Unknown setting {key!r}. {suggestion(str(problem['loc'][-1]), list(known))}"
+                )
             else:
                 reason = problem["msg"].removeprefix("Value error, ")
-                problems.append(f"{key.replace('_', '-')} cannot be {problem['input']!r}: {reason}.")
+                problems.append(
+                    f"{key if '.' in key else key.replace('_', '-')} cannot be {problem['input']!r}: "
+                    f"{reason}."
+                )
         raise LotwiseError("\n".join(problems)) from None

@@ -8,8 +8,7 @@ import polars as pl
 
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.roles import Roles
-from lotwise.data.columns import is_located
-from lotwise.data.parsing import keys
+from lotwise.data.parsing.text import keys
 from lotwise.numerics import sphere
 
 EPOCH = datetime.date(1970, 1, 1)
@@ -32,6 +31,16 @@ class Homes:
 
     def __getitem__(self, rows: Ints | Flags | slice) -> "Homes":
         return Homes(self.position[rows], self.time[rows], self.attributes[rows])
+
+    def fingerprints(self) -> pl.Series:
+        """Equal for homes with the same place and attributes."""
+        prints = np.zeros(len(self), np.uint64)
+        for start in range(0, len(self), 100_000):
+            rows = slice(start, start + 100_000)
+            prints[rows] = pl.DataFrame(
+                np.column_stack([self.position[rows], self.attributes[rows]])
+            ).hash_rows()
+        return pl.Series(prints)
 
 
 @dataclass(frozen=True)
@@ -73,8 +82,7 @@ class Encoder:
 
     def positions(self, frame: pl.DataFrame) -> Floats:
         lat, lon = (frame[name].to_numpy() for name in self.roles.coordinates)
-        located = is_located(frame, self.roles).to_numpy()
-        return np.where(located[:, None], sphere.positions(lat, lon, self.axes), np.nan)
+        return sphere.positions(lat, lon, self.axes)
 
 
 def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
@@ -91,7 +99,7 @@ def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
     area = names.index(roles.area) if roles.area else None
     axes: Floats = np.eye(3)
     if roles.coordinates:
-        located = sales.filter(is_located(sales, roles))
+        located = sales.select(roles.coordinates).drop_nulls()
         axes = sphere.local_axes(*(located[name].to_numpy() for name in roles.coordinates))
     return Encoder(roles, Layout(names, counts, area, tuple(places), bool(roles.coordinates)), levels, axes)
 

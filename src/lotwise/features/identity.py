@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from lotwise.core.arrays import Flags, Floats, Ints
+from lotwise.core.roles import Roles
 from lotwise.core.threads import blocks, thread_map
+from lotwise.data.parsing.text import keys
 from lotwise.features.homes import Homes
 from lotwise.numerics.compiled import compiled
 
@@ -18,11 +20,29 @@ SAME_NUMBER = 1e-6
 """Files round coordinates and numbers differently."""
 
 
+def id_keys(frame: pl.DataFrame, roles: Roles) -> pl.Series:
+    return (
+        keys(frame[roles.id])
+        if roles.id
+        else pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
+    )
+
+
+def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
+    """Row numbers, sorted by what the rows hold, so that the file's order changes nothing."""
+    names = [
+        name for name in (*roles.coordinates, roles.id, roles.date, *roles.attributes, roles.price) if name
+    ]
+    columns = {
+        str(at): keys(sales[n]) if sales[n].dtype == pl.String else sales[n] for at, n in enumerate(names)
+    }
+    return pl.DataFrame(columns).select(pl.arg_sort_by(list(columns))).to_series()
+
+
 def number_properties(ids: pl.Series, homes: Homes) -> Ints:
     """For each sale, the first row that is a sale of the same property."""
-    looks = pl.DataFrame(_looks(homes))
-    rows = looks.with_columns(id=ids, row=pl.int_range(pl.len()))
-    alike = looks.columns
+    alike = "looks"
+    rows = pl.DataFrame({alike: homes.fingerprints(), "id": ids}).with_columns(row=pl.int_range(pl.len()))
     named = pl.col("row").filter(pl.col("id").is_not_null()).min().over(alike)
     by_id = rows.with_columns(first=pl.col("row").min().over("id"))
     twin = pl.coalesce(pl.col("first").gather(named), pl.col("row").min().over(alike))
@@ -99,9 +119,9 @@ class _Lineup:
         looks = _looks(homes)
         slack = SAME_NUMBER * np.abs(looks)
         slack[:, :3] = SAME_SPOT_KM
-        wanted, keys = looks[:, self.key], np.ascontiguousarray(self.looks[:, self.key])
-        starts = np.searchsorted(keys, wanted - slack[:, self.key], "left")
-        stops = np.searchsorted(keys, wanted + slack[:, self.key], "right")
+        wanted, sold = looks[:, self.key], np.ascontiguousarray(self.looks[:, self.key])
+        starts = np.searchsorted(sold, wanted - slack[:, self.key], "left")
+        stops = np.searchsorted(sold, wanted + slack[:, self.key], "right")
         starts[np.isnan(wanted)] = 0
         stops[np.isnan(looks[:, 0])] = 0
         twins = np.full((len(homes), MOST_TWINS), -1, np.int32)

@@ -25,3 +25,17 @@ def positions(lat: Floats, lon: Floats, axes: Floats) -> Floats:
     """Kilometres east, north and up from the middle. Distances are chords: 0.1% short at 1,000 km."""
     turned = (_directions(lat, lon)[:, None, :] * axes).sum(axis=2)
     return EARTH_RADIUS_KM * (turned - [0.0, 0.0, 1.0])
+
+
+def on_globe(lat: Floats, lon: Floats) -> Floats:
+    """Kilometres from the centre of the earth."""
+    return EARTH_RADIUS_KM * _directions(lat, lon)
+
+
+def arc_of(chord: Floats) -> Floats:
+    """The great-circle distance."""
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS_KM), 1))
+
+
+def chord_of(arc: float) -> float:
+    return 2 * EARTH_RADIUS_KM * np.sin(min(arc / (2 * EARTH_RADIUS_KM), np.pi / 2))

@@ -105,27 +105,89 @@ def coverage(groups: pl.DataFrame, level: float) -> Spec:
     )
 
 
-def price_index(index: pl.DataFrame) -> Spec:
+_DATE_AXIS = {
+    "field": "date",
+    "type": "temporal",
+    "title": None,
+    "scale": {"type": "utc"},
+    "axis": {"format": "%b %Y", "tickCount": 5},
+}
+
+
+def time_line(table: pl.DataFrame, field: str, title: str) -> Spec:
+    encoding = {"x": _DATE_AXIS, "y": _number(field, title, scale={"zero": False}, axis={"format": "~s"})}
+    return _chart(table, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
+
+
+def volume(periods: pl.DataFrame) -> Spec:
     encoding = {
-        "x": {
-            "field": "date",
-            "type": "temporal",
-            "title": None,
-            "scale": {"type": "utc"},
-            "axis": {"format": "%b %Y", "tickCount": 5},
-        },
-        "y": _number("index", "Index; the last sale's date is 100", scale={"zero": False}),
+        "x": _DATE_AXIS,
+        "x2": {"field": "end"},
+        "y": _number("sales", "Sales"),
+        "y2": {"datum": 0},
+        "tooltip": [_number("sales", "Sales")],
     }
-    return _chart(index, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
+    return _chart(periods, {"mark": {"type": "rect", "color": BLUE}, "encoding": encoding}, height=220)
 
 
-def value_colours(cells: pl.DataFrame) -> Spec:
+def histogram(bars: pl.DataFrame) -> Spec:
+    extent = [bars["start"][0], bars["end"][-1]]
+    axis = {"format": "~s" if max(map(abs, extent)) >= 3000 else "~g", "tickCount": 4, "grid": False}
+    encoding = {
+        "x": _number("start", None, scale={"domain": extent, "nice": False, "zero": False}, axis=axis),
+        "x2": {"field": "end"},
+        "y": _number("rows", None, axis={"format": "~s", "tickCount": 3}),
+        "y2": {"datum": 0},
+        "color": {
+            "field": "cap",
+            "scale": {"domain": [False, True], "range": [BLUE, ORANGE]},
+            "legend": None,
+        },
+        "tooltip": [_number("rows", "Rows", format=",")],
+    }
+    return _chart(bars, {"mark": {"type": "rect", "aria": False}, "encoding": encoding}, height=90, width=180)
+
+
+def labelled_bars(bars: pl.DataFrame, title: str, extent: tuple[float, float]) -> Spec:
+    encoding = {
+        "y": {"field": "label", "sort": "-x", "title": None},
+        "x": _number("figure", title, scale={"domain": extent}, axis={"tickCount": 5}),
+        "tooltip": [_number("figure", title)],
+    }
+    return _chart(
+        bars,
+        {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding},
+        height=18 * bars.height,
+        width=280,
+    )
+
+
+def heat_map(pairs: pl.DataFrame, names: list[str]) -> Spec:
+    ordered = {"scale": {"domain": names}, "title": None, "axis": {"labelLimit": 130}}
+    scale = {"range": [ORANGE, "#f4f4f4", BLUE], "domain": [-1, 0, 1], "interpolate": "lab"}
+    encoding = {
+        "x": {"field": "first", **ordered},
+        "y": {"field": "second", **ordered},
+        "color": _number("figure", None, scale=scale, legend={"gradientLength": 200}),
+        "tooltip": [
+            {"field": "first", "title": "Column"},
+            {"field": "second", "title": "With"},
+            _number("figure", "Correlation"),
+        ],
+    }
+    side = min(340, 34 * len(names))
+    return _chart(
+        pairs, {"mark": {"type": "rect", "aria": False}, "encoding": encoding}, height=side, width=side
+    )
+
+
+def log_colours(cells: pl.DataFrame, title: str) -> Spec:
     ends = np.quantile(cells["figure"].to_numpy(), [0.02, 0.98]).tolist()
     scale = {"type": "log", "scheme": "viridis", "domain": ends, "clamp": True, "nice": False}
     ticks = [ends[0], float(np.sqrt(ends[0] * ends[1])), ends[1]]
     return _number(
         "figure",
-        "Median value",
+        title,
         scale=scale,
         legend={"format": ".2~s", "values": ticks, "gradientLength": 260},
     )

@@ -37,6 +37,13 @@ def money(amount: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 
+def figure(number: float | None) -> str:
+    """Years keep their four digits, and small numbers their first three."""
+    if number is None:
+        return ""
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:.4g}"
+
+
 def scatter(tested: pl.DataFrame) -> pl.DataFrame:
     valued = tested.drop_nulls("value").sort("value", "price")
     outcome = pl.when(pl.col("price").is_between("low", "high")).then(pl.lit("Inside its range"))

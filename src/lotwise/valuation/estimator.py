@@ -11,10 +11,9 @@ from lotwise.core.arrays import Floats, Ints
 from lotwise.core.roles import Roles
 from lotwise.core.settings import FitSettings
 from lotwise.core.threads import blocks, thread_map
-from lotwise.data.parsing import keys
 from lotwise.features.donors import Donors, Likeness, fit_likeness
 from lotwise.features.homes import Encoder, Homes, fit_encoder
-from lotwise.features.identity import Register, number_properties
+from lotwise.features.identity import Register, id_keys, number_properties
 from lotwise.models.base import Family, Fitted, Training
 
 DONORS = 6
@@ -77,25 +76,6 @@ class Estimator:
         return Appraised(
             log_value + trend.carry(homes.time), spread, np.hypot(scatter, trend.doubt(homes.time))
         )
-
-
-def id_keys(frame: pl.DataFrame, roles: Roles) -> pl.Series:
-    return (
-        keys(frame[roles.id])
-        if roles.id
-        else pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
-    )
-
-
-def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
-    """Row numbers, sorted by what the rows hold, so that the file's order changes nothing."""
-    names = [
-        name for name in (*roles.coordinates, roles.id, roles.date, *roles.attributes, roles.price) if name
-    ]
-    columns = {
-        str(at): keys(sales[n]) if sales[n].dtype == pl.String else sales[n] for at, n in enumerate(names)
-    }
-    return pl.DataFrame(columns).select(pl.arg_sort_by(list(columns))).to_series()
 
 
 def fit_market(sales: pl.DataFrame, roles: Roles) -> Market:

@@ -11,12 +11,14 @@ import polars as pl
 from lotwise.core.arrays import Floats, Ints
 from lotwise.core.errors import LotwiseError, LotwiseWarning
 from lotwise.core.files import PathLike
+from lotwise.core.problems import Problem
 from lotwise.core.roles import Roles
 from lotwise.core.settings import ValueSettings, checked
 from lotwise.core.threads import using_cores
-from lotwise.data.columns import typed_properties
-from lotwise.data.reading import Source, read_table
+from lotwise.data.reading.sources import Source, read_table
 from lotwise.features.homes import Homes, date_at
+from lotwise.intake.properties import Roll, read_properties
+from lotwise.intake.recipe import Recipe
 from lotwise.valuation import model_file
 from lotwise.valuation.estimator import Estimator
 from lotwise.valuation.ranges import Calibration, grades
@@ -33,11 +35,8 @@ class Provenance:
     rows_kept: int
     excluded: dict[str, list[int]]
     """Reason to row numbers, counted from 1."""
+    problems: tuple[Problem, ...]
     settings: dict[str, Any]
-
-    def exclusions(self) -> pl.DataFrame:
-        pairs = sorted((row, reason) for reason, rows in self.excluded.items() for row in rows)
-        return pl.DataFrame(pairs, {"row": pl.Int64, "reason": pl.String}, orient="row")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +44,7 @@ class Valuer:
     """Made by `lotwise.fit` or `lotwise.load`. It never changes, so threads can share one."""
 
     provenance: Provenance
+    recipe: Recipe
     estimator: Estimator
     calibration: Calibration
     carryover: Carryover
@@ -65,11 +65,20 @@ class Valuer:
         model_file.write(path, self.provenance.settings["model"], self)
 
     def value(self, properties: Source, **settings: Any) -> pl.DataFrame:
-        """One row for each property, in order. Settings: `level`, `as_of`, `use_own_sales`, `jobs`."""
+        """One row for each property, in order. Settings are those of `lotwise value`."""
         chosen = checked(ValueSettings, settings)
-        table = read_table(properties)
-        frame = typed_properties(table, self.roles, with_dates=chosen.as_of is None)
-        return self.value_checked(frame, chosen, table.name)
+        return self.value_roll(self.read(properties, chosen), chosen)
+
+    def read(self, properties: Source, settings: ValueSettings) -> Roll:
+        table = read_table(properties, settings.encoding)
+        return read_properties(table, self.roles, self.recipe, settings, with_dates=settings.as_of is None)
+
+    def value_roll(self, roll: Roll, settings: ValueSettings) -> pl.DataFrame:
+        values = roll.spread(self.value_checked(roll.frame, settings, roll.name))
+        labels = roll.labels.alias("id") if roll.labels.name in values.columns else roll.labels
+        return values.select(labels, pl.all()).with_columns(
+            pl.col("status").fill_null("no value: " + roll.faults)
+        )
 
     def value_checked(self, frame: pl.DataFrame, settings: ValueSettings, name: str) -> pl.DataFrame:
         """Value rows that already have the model's columns and types. Warnings call them `name`."""
@@ -94,8 +103,7 @@ class Valuer:
         }
         if self.roles.date:
             columns["as_of"] = frame[self.roles.date]
-        labels = self._labels(frame)
-        return pl.DataFrame({"id" if labels.name in columns else labels.name: labels} | columns)
+        return pl.DataFrame(columns)
 
     def _figures(self, homes: Homes, owners: Ints, settings: ValueSettings) -> list[Floats]:
         """Value, low, high and FSD."""
@@ -113,12 +121,6 @@ class Valuer:
             return frame.with_columns(own.alias(self.roles.date))
         refuse_as_of_without_dates(self.roles, as_of)
         return frame
-
-    def _labels(self, frame: pl.DataFrame) -> pl.Series:
-        name = self.roles.id
-        if name is None or (frame.height and frame[name].null_count() == frame.height):
-            return pl.int_range(1, frame.height + 1, eager=True).alias("row")
-        return frame[name]
 
 
 def refuse_as_of_without_dates(roles: Roles, as_of: datetime.date | None) -> None:

@@ -1,0 +1,78 @@
+"""CSV and its kin. The csv module reads them, since polars pads a short row in silence."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import chardet
+
+from lotwise.core.errors import LotwiseError
+from lotwise.data.reading.grid import HEAD_ROWS, Line, name_count, table_from_lines
+from lotwise.data.reading.limits import check_limit, past_limit
+from lotwise.data.reading.table import Table
+
+SEPARATORS = "\t;|,"
+"""A comma comes last, since a file with another separator often has commas too."""
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1250", "cp1251"),
+)
+
+
+def read_delimited(content: bytes, name: str, encoding: str | None) -> Table:
+    check_limit("rows", max(content.count(b"\n"), content.count(b"\r")) - HEAD_ROWS, name)
+    encoding = (
+        encoding
+        or chardet.detect(content, max_bytes=1 + len(content), include_encodings=ENCODINGS)["encoding"]
+    )
+    try:
+        return table_from_lines(
+            _lines(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), name), name
+        )
+    except (UnicodeError, LookupError) as error:
+        raise LotwiseError(
+            f"Cannot read {name} as {encoding} text. Name its encoding with --encoding, "
+            "or save it as 'CSV UTF-8'."
+        ) from error
+
+
+def _lines(text: io.TextIOWrapper, name: str) -> Iterator[Line]:
+    head = list(islice(text, HEAD_ROWS))
+    head[:1] = [first.removeprefix("\ufeff") for first in head[:1]]
+    separator = max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
+    if head and (stated := re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE)):
+        separator, head[0] = stated[1], "\n"
+    reader = csv.reader(
+        chain(head, text), delimiter=separator, skipinitialspace=separator != " ", strict=True
+    )
+    start = 1
+    try:
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise LotwiseError(
+                f"{past_limit('characters in a cell', f'Line {start} of {name}')} Or close a quote left "
+                "open there."
+            ) from error
+        raise LotwiseError(
+            f"Cannot read line {start} of {name}: a quote is left open, or is not at the end of its cell."
+        ) from error
+
+
+def _fitness(head: list[str], separator: str) -> float:
+    """The right separator gives most rows one width, and splits the header into many names."""
+    rows = [
+        re.sub(r'"[^"]*"', lambda cell: cell[0].replace(separator, " "), line).split(separator)
+        for line in head
+        if line.strip()
+    ]
+    if not rows:
+        return 0.0
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    names = max(name_count(row) for row in rows if abs(len(row) - width) <= 1)
+    return count * names * (names > 1)

@@ -1,0 +1,154 @@
+"""Reading properties as a model's sales were read. Their price is never read."""
+
+import shlex
+from dataclasses import dataclass
+
+import polars as pl
+
+from lotwise.core.errors import quoted
+from lotwise.core.names import matching
+from lotwise.core.problems import Problem, act_on
+from lotwise.core.roles import Roles
+from lotwise.core.settings import ReadSettings
+from lotwise.data.conditions import rescaling
+from lotwise.data.parsing.text import text
+from lotwise.data.reading.table import Table, blanks
+from lotwise.features.derived import needed
+from lotwise.intake.naming import Finder, holds_years
+from lotwise.intake.places import find_axes, locate
+from lotwise.intake.recipe import Recipe
+from lotwise.intake.sales import Sales
+from lotwise.intake.typist import Typist, typical_sizes
+from lotwise.screening.markets import AREA_JUMP, SQUARE_FEET, UNIT_CHANGE, amount
+
+ENOUGH_AREAS = 10
+
+
+@dataclass(frozen=True)
+class Roll:
+    """The properties to value."""
+
+    frame: pl.DataFrame
+    """The rows without a fault, with the model's columns and types."""
+    name: str
+    labels: pl.Series
+    """Each row's id, or else its number."""
+    faults: pl.Series
+
+    def spread(self, table: pl.DataFrame) -> pl.DataFrame:
+        """From a row for each of `frame` to a row for each property."""
+        usable = self.faults.is_null()
+        if usable.all():
+            return table
+        return table.select(pl.all().gather((usable.cum_sum().cast(pl.Int64) - 1).set(~usable, None)))
+
+
+def roll_for_appraisal(sales: Sales, roles: Roles, table: Table | None, settings: ReadSettings) -> Roll:
+    """Without a table, the rows of the sales. `--rescale` then concerns the sales alone."""
+    if table is None:
+        return Roll(sales.frame, sales.table.name, _labels(sales.table, roles.id), sales.table.faults)
+    return read_properties(
+        table, roles, sales.recipe, settings.model_copy(update={"rescale": ()}), with_dates=False
+    )
+
+
+def read_properties(
+    table: Table, roles: Roles, recipe: Recipe, settings: ReadSettings, with_dates: bool
+) -> Roll:
+    """The id and the date may be absent, and then come out blank."""
+    for lookup in recipe.lookups:
+        table = lookup.joined(table)
+    features = needed(recipe.features, set(roles.attributes))
+    made = {feature.name for feature in features} | set(roles.coordinates)
+    inputs = {name: feature.kind for feature in features for name in feature.inputs}
+    wanted = [name for name in dict.fromkeys([*roles.attributes, *inputs]) if name not in made]
+    usable = table.faults.is_null()
+    raw = table.frame.filter(usable)
+    optional = [name for name in (roles.id, roles.date, *recipe.date_parts) if name]
+    spelt = {name: found for name in wanted + optional if (found := matching(name, raw.columns))}
+    raw = raw.with_columns(
+        *(raw[found].alias(name) for name, found in spelt.items()),
+        *(pl.lit(cell).alias(name) for name, cell in recipe.assumed.items() if name not in spelt),
+    )
+    axes = _axes(table, recipe, settings)
+    absent = [name for name in wanted if name not in raw.columns]
+    if recipe.locator and not axes:
+        ends = dict.fromkeys((recipe.locator.north, recipe.locator.east))
+        absent = [name for name in ends if not matching(name, raw.columns)] + absent
+    problems = [*table.problems, *_lacking(table, absent, recipe)]
+
+    renamed = {found: name for name, found in spelt.items()}
+    factors = [rescaling(written, table, settings) for written in settings.rescale]
+    factors = [(renamed.get(name, name), each.filter(usable)) for name, each in factors]
+    typist = Typist(raw, usable.arg_true() + 1, table.name, settings, recipe, factors)
+    columns = {name: blanks(raw.height) for name in (roles.id or " row",)}
+    if axes and recipe.locator:
+        columns |= dict(
+            zip(roles.coordinates, locate(typist, *axes, settings.crs or recipe.locator.crs)[1:], strict=True)
+        )
+    if roles.id in spelt:
+        columns[str(roles.id)] = text(raw[str(roles.id)])
+    if roles.date and with_dates and roles.date in spelt:
+        parts = tuple(part for part in recipe.date_parts if part in spelt)
+        has_month = parts[:1] == recipe.date_parts[:1] and holds_years(raw[roles.date])
+        columns[roles.date] = typist.date(roles.date, parts=parts if has_month else ())
+    elif roles.date:
+        columns[roles.date] = blanks(raw.height).cast(pl.Date)
+    for name in wanted:
+        if name not in absent:
+            columns[name] = (
+                text(raw[name]) if inputs.get(name) == "last_part" else typist.attribute(name, roles)
+            )
+    frame = pl.DataFrame(columns)
+    if roles.area and roles.area not in absent and UNIT_CHANGE not in settings.keep:
+        problems += _other_unit(frame, roles.area, recipe, table.name)
+    act_on(problems + typist.problems)
+    for feature in features:
+        frame = frame.with_columns(feature.column(frame, roles.coordinates))
+    return Roll(frame, table.name, _labels(table, roles.id), table.faults)
+
+
+def _axes(table: Table, recipe: Recipe, settings: ReadSettings) -> tuple[str, str] | None:
+    """The sales' own columns, or coordinates in any other form."""
+    if recipe.locator is None:
+        return None
+    north, east = (
+        matching(name, table.frame.columns) for name in (recipe.locator.north, recipe.locator.east)
+    )
+    return (north, east) if north and east else find_axes(table, bool(settings.crs))
+
+
+def _lacking(table: Table, absent: list[str], recipe: Recipe) -> list[Problem]:
+    if not absent:
+        return []
+    keys = [lookup.on for lookup in recipe.lookups if set(lookup.names) & set(absent)]
+    message = (
+        f"{table.name} lacks {len(absent)} of the model's columns: {quoted(absent, 30)}. "
+        + (f"With {quoted(keys)}, the look-up table would supply some. " if keys else "")
+        + "Add each, blank where it is unknown, or fit again with --ignore for it."
+    )
+    return [Problem("stop", "absent columns", message)]
+
+
+def _other_unit(frame: pl.DataFrame, area: str, recipe: Recipe, name: str) -> list[Problem]:
+    own, sold = typical_sizes(frame, (area,)).get(area), recipe.typical.get(area)
+    if not own or not sold or frame[area].count() < ENOUGH_AREAS or 1 / AREA_JUMP < own / sold < AREA_JUMP:
+        return []
+    fix = shlex.quote(f"{area}{'/' if own > sold else '*'}{SQUARE_FEET}")
+    message = (
+        f"Column {area!r} of {name} seems to be in another unit than the sales': "
+        f"its median is {amount(own)}, and theirs "
+        f"is {amount(sold)}. Convert it, as with `lotwise value --rescale {fix}`, "
+        f"or add --keep {UNIT_CHANGE}."
+    )
+    return [Problem("stop", UNIT_CHANGE, message, area)]
+
+
+def _labels(table: Table, id: str | None) -> pl.Series:
+    """A model without ids still hands the properties' own back."""
+    found = (id and matching(id, table.frame.columns)) or Finder(table, list(table.frame.columns)).by_name(
+        "id"
+    )
+    if found and (table.frame[found].count() or table.frame.is_empty()):
+        return text(table.frame[found]).alias(id if id and matching(id, [found]) else found)
+    return pl.int_range(1, table.frame.height + 1, eager=True).alias("row")

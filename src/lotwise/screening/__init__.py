@@ -1,0 +1,1 @@
+"""Which sales and columns a model should not learn from, and which files it cannot learn from at all."""
