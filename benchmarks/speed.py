@@ -26,6 +26,7 @@ def measure(rows: int, seed: int, folder: Path) -> dict[str, float]:
             "--out",
             sales,
         ),
+        "lotwise check": ("check", sales, "--out", folder / "profile"),
         "lotwise fit --effort fast": ("fit", sales, "--out", model, "--effort", "fast"),
         "lotwise fit": ("fit", sales, "--out", model),
         "lotwise value, every row": ("value", model, sales, "--out", out),

@@ -1,7 +1,9 @@
 """The examples in the docs run."""
 
+import json
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -40,3 +42,20 @@ def test_the_config_example(cli, small):
     small.rename({"price": "SalePrice", "floor": "school_zone"}).write_csv("sales.csv")
     Path("job.toml").write_text(blocks("docs/reference.md", "toml")[0])
     assert "school_zone" in cli("fit", "sales.csv", "--out", "model", "--config", "job.toml").out
+
+
+def test_the_features_example(cli, small):
+    small.write_csv("sales.csv")
+    small[::9].select("lat", "lon", rating="bedrooms").write_csv("schools.csv")
+    world = {
+        "type": "Polygon",
+        "coordinates": [[[-180, -90], [180, -90], [180, 90], [-180, 90], [-180, -90]]],
+    }
+    district = {"type": "Feature", "geometry": world, "properties": {"name": "all"}}
+    Path("districts.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [district]}))
+    Path("job.toml").write_text(blocks("docs/data.md", "toml")[0])
+    summary = json.loads(cli("fit", "sales.csv", "--out", "model", "--config", "job.toml", "--json").out)
+    assert set(tomllib.loads(Path("job.toml").read_text())["features"]) < {
+        *summary["numbers"],
+        *summary["categories"],
+    }

@@ -63,5 +63,5 @@ def test_own_sales_bring_values_closer_to_the_truth(valuer, simulation, market):
 def test_properties_are_numbered_by_id_then_by_looks():
     ids = pl.Series(["a", "a", "b", None, None, None, None] + [None] * (MOST_TWINS + 1))
     looks = np.array([1, 2, 2, 2, 3, 3, np.nan] + [9] * (MOST_TWINS + 1))[:, None]
-    owners = number_properties(ids, Homes(np.zeros((len(ids), 3)), np.zeros(len(ids)), looks))
+    owners = number_properties(ids, Homes(np.zeros((len(ids), 3)), np.zeros(len(ids)), looks).fingerprints())
     assert owners.tolist() == [0, 0, 2, 0, 4, 4, 6, *range(7, 8 + MOST_TWINS)]

@@ -20,8 +20,8 @@ def test_text_stays_text_in_a_workbook(tmp_path):
     day = datetime.date(2024, 3, 1)
     write_table(pl.DataFrame({"=id": cells, "n": 1.5, "day": day, "none": None}), tmp_path / "out.xlsx")
     rows = (
-        CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False)
-        .get_sheet_by_index(0)
+        CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()
     )
     assert rows == [["=id", "n", "day", "none"], *([cell, 1.5, day, ""] for cell in cells)]

@@ -227,10 +227,14 @@ def _inputs(sources: object, settings: SalesSettings) -> list[Path]:
 def _planned(
     out: PathLike | None, names: Sequence[str], sources: object, settings: SalesSettings
 ) -> dict[str, Path]:
-    """The files to write, each under its name without the extension."""
+    """The files to write, each under its name without the extension. One is a report."""
     files = {} if out is None else {Path(name).stem: Path(out, name) for name in names}
     for path in files.values():
         check_output(path, *_inputs(sources, settings))
+    if files:
+        from lotwise.report.page import start_bundling
+
+        start_bundling()
     return files
 
 

@@ -59,4 +59,4 @@ def random_split(sales: Sales, seed: int) -> Split:
 
 
 def _owners(frame: pl.DataFrame, roles: Roles) -> Ints:
-    return number_properties(id_keys(frame, roles), fit_encoder(frame, roles).encode(frame))
+    return number_properties(id_keys(frame, roles), fit_encoder(frame, roles).encode(frame).fingerprints())

@@ -37,6 +37,8 @@ def is_pair(column: pl.Series) -> bool:
     if column.dtype != pl.String and column.dtype not in (pl.List(pl.Float64), pl.Array(pl.Float64, 2)):
         return False
     cells = column.drop_nulls()[:200]
+    if column.dtype == pl.String and not cells.str.contains(r"[0-9][.,][0-9].*[0-9][.,][0-9]").any():
+        return False
     north, east = split_pair(cells)
     return ((north % 1 != 0) & (east % 1 != 0)).sum() > 0.6 * len(cells)
 

@@ -8,7 +8,8 @@ import polars as pl
 
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.roles import Roles
-from lotwise.data.parsing.text import keys
+from lotwise.core.threads import thread_map
+from lotwise.data.parsing.text import keys, on_distinct
 from lotwise.numerics import sphere
 
 EPOCH = datetime.date(1970, 1, 1)
@@ -65,15 +66,12 @@ class Encoder:
 
     def encode(self, frame: pl.DataFrame) -> Homes:
         """A level that the sales never had becomes UNSEEN; an unusable position or date, NaN."""
-        attributes = np.empty((frame.height, len(self.levels)))
-        for index, (name, levels) in enumerate(zip(self.layout.names, self.levels, strict=True)):
-            column = frame[name]
-            if column.dtype == pl.String:
-                cells = keys(column)
-                codes = cells.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Float64)
-                attributes[:, index] = codes.set(codes.is_null() & cells.is_not_null(), UNSEEN).to_numpy()
-            else:
-                attributes[:, index] = years(column) if column.dtype == pl.Date else column.to_numpy()
+        columns = thread_map(
+            lambda at: _encoded(frame[self.layout.names[at]], self.levels[at]), range(len(self.levels))
+        )
+        attributes = np.empty((frame.height, 0))
+        if columns:
+            attributes = pl.DataFrame(columns).to_numpy(order="c", writable=True)
         position = (
             self.positions(frame) if self.layout.has_coordinates else place_map(attributes, self.layout)
         )
@@ -85,10 +83,20 @@ class Encoder:
         return sphere.positions(lat, lon, self.axes)
 
 
+def _encoded(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:
+    def codes(cells: pl.Series) -> pl.Series:
+        found = keys(cells).cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Float64)
+        return found.set(found.is_null() & cells.is_not_null(), UNSEEN)
+
+    if column.dtype == pl.String:
+        return on_distinct(column, codes)
+    return pl.Series(column.name, years(column)) if column.dtype == pl.Date else column
+
+
 def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
     names = roles.attributes
     levels = tuple(
-        tuple(keys(sales[name]).drop_nulls().unique().sort()) if name in roles.categories else ()
+        tuple(keys(sales[name].unique()).drop_nulls().unique().sort()) if name in roles.categories else ()
         for name in names
     )
     counts = np.array([len(column) for column in levels], np.int64)
@@ -100,6 +108,7 @@ def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
     axes: Floats = np.eye(3)
     if roles.coordinates:
         located = sales.select(roles.coordinates).drop_nulls()
+        located = located.gather_every(1 + located.height // 200_000)
         axes = sphere.local_axes(*(located[name].to_numpy() for name in roles.coordinates))
     return Encoder(roles, Layout(names, counts, area, tuple(places), bool(roles.coordinates)), levels, axes)
 

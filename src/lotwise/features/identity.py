@@ -39,10 +39,10 @@ def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
     return pl.DataFrame(columns).select(pl.arg_sort_by(list(columns))).to_series()
 
 
-def number_properties(ids: pl.Series, homes: Homes) -> Ints:
+def number_properties(ids: pl.Series, fingerprints: pl.Series) -> Ints:
     """For each sale, the first row that is a sale of the same property."""
     alike = "looks"
-    rows = pl.DataFrame({alike: homes.fingerprints(), "id": ids}).with_columns(row=pl.int_range(pl.len()))
+    rows = pl.DataFrame({alike: fingerprints, "id": ids}).with_columns(row=pl.int_range(pl.len()))
     named = pl.col("row").filter(pl.col("id").is_not_null()).min().over(alike)
     by_id = rows.with_columns(first=pl.col("row").min().over("id"))
     twin = pl.coalesce(pl.col("first").gather(named), pl.col("row").min().over(alike))

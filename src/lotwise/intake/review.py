@@ -1,6 +1,7 @@
 """What reading and screening found, as problems to tell and sheets to hand over."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ class Review:
         pairs = self.verdicts(are_excluded=True).group_by("reason").agg(pl.col("row").sort())
         return dict(pairs.sort("reason").rows())
 
-    @property
+    @cached_property
     def problems(self) -> tuple[Problem, ...]:
         problems = list(self.sales.problems)
         for name, reason in self.screened.leaks.items():
@@ -82,7 +83,11 @@ class Review:
         ]
         for found in self.screened.findings:
             if found.is_excluded == are_excluded:
-                rows = found.rows if are_excluded else np.intersect1d(found.rows, self.screened.kept)
+                rows = (
+                    found.rows
+                    if are_excluded
+                    else found.rows[np.isin(found.rows, self.screened.kept, kind="table")]
+                )
                 flag = found.screen and f"{'keep' if are_excluded else 'screen'} {found.screen.name}"
                 labels = {"reason": pl.lit(found.reason), "flag": pl.lit(flag, pl.String)}
                 parts.append(self.sales.rows.gather(rows).to_frame("row").with_columns(**labels))
@@ -109,8 +114,6 @@ def review_sales(sales: Sales, settings: SalesSettings, with_suspects: bool = Fa
 def cap_of(values: Floats) -> tuple[float, int] | None:
     """The highest value and its count, if far more rows have it than have the values below it."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) > 20 and counts[-1] >= max(
-        5, 0.005 * counts.sum(), 2.5 * np.quantile(counts[-21:-1], 0.9)
-    ):
+    if len(distinct) > 20 and counts[-1] >= max(5, 0.002 * counts.sum(), 2.5 * counts[-9:-1].max()):
         return float(distinct[-1]), int(counts[-1])
     return None

@@ -12,7 +12,6 @@ from lotwise.core.settings import SalesSettings
 from lotwise.core.threads import thread_map
 from lotwise.data.coordinates import is_pair
 from lotwise.data.parsing.damage import lost_digits
-from lotwise.data.parsing.text import keys, text
 from lotwise.data.reading.geo import SHAPE_COLUMN
 from lotwise.data.reading.table import FILE_COLUMN, Table
 from lotwise.data.vocabulary import ROLE_NAMES, is_named
@@ -137,7 +136,7 @@ def doubt_about_id(sales: pl.DataFrame, roles: Roles, is_flagged: bool) -> Probl
     if not roles.id:
         return None
     ids = sales[roles.id]
-    if count := int(lost_digits(text(ids)).sum()):
+    if count := int(lost_digits(ids.filter(ids.str.contains("+", literal=True))).sum()):
         message = (
             f"A spreadsheet cut the digits of {counted(count, 'id')} in {roles.id!r}, as in "
             f"{ids.filter(lost_digits(ids))[0]}. The column is left out. Export the file again to use it."
@@ -145,7 +144,7 @@ def doubt_about_id(sales: pl.DataFrame, roles: Roles, is_flagged: bool) -> Probl
         return Problem("warning", "spreadsheet damage", message, roles.id)
     if is_flagged or not roles.area:
         return None
-    homes = pl.DataFrame({"id": keys(ids), "area": sales[roles.area]}).drop_nulls()
+    homes = pl.DataFrame({"id": ids.hash().set(ids.is_null(), None), "area": sales[roles.area]}).drop_nulls()
     repeated = homes.filter(pl.col("id").is_duplicated())
     differing = repeated.filter((pl.col("area").max() > 1.25 * pl.col("area").min()).over("id")).height
     if differing <= max(repeated.height / 2, homes.height / 5):

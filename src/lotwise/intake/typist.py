@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from lotwise.core.errors import counted
@@ -244,8 +243,8 @@ def are_degrees(north: pl.Series, east: pl.Series) -> bool:
 
 
 def _usual_size(values: pl.Series) -> float:
-    sizes = np.abs(values.drop_nulls().to_numpy())
-    return float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
+    size = pl.first().abs()
+    return values.to_frame().select(size.filter(size > 0).median()).item() or 0.0
 
 
 def typical_sizes(frame: pl.DataFrame, names: tuple[str, ...]) -> dict[str, float]:

@@ -9,7 +9,8 @@ EARTH_RADIUS_KM = 6371.0088
 
 def _directions(lat: Floats, lon: Floats) -> Floats:
     phi, lam = np.radians(lat), np.radians(lon)
-    return np.column_stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])
+    across = np.cos(phi)
+    return np.column_stack([across * np.cos(lam), across * np.sin(lam), np.sin(phi)])
 
 
 def local_axes(lat: Floats, lon: Floats) -> Floats:
@@ -23,8 +24,8 @@ def local_axes(lat: Floats, lon: Floats) -> Floats:
 
 def positions(lat: Floats, lon: Floats, axes: Floats) -> Floats:
     """Kilometres east, north and up from the middle. Distances are chords: 0.1% short at 1,000 km."""
-    turned = (_directions(lat, lon)[:, None, :] * axes).sum(axis=2)
-    return EARTH_RADIUS_KM * (turned - [0.0, 0.0, 1.0])
+    turned = sum(along[:, None] * axis for along, axis in zip(_directions(lat, lon).T, axes.T, strict=True))
+    return EARTH_RADIUS_KM * (turned - np.array([0.0, 0.0, 1.0]))
 
 
 def on_globe(lat: Floats, lon: Floats) -> Floats:

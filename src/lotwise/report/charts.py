@@ -132,11 +132,11 @@ def volume(periods: pl.DataFrame) -> Spec:
 
 def histogram(bars: pl.DataFrame) -> Spec:
     extent = [bars["start"][0], bars["end"][-1]]
-    axis = {"format": "~s" if max(map(abs, extent)) >= 3000 else "~g", "tickCount": 4, "grid": False}
+    axis = {"format": ".3~s" if max(map(abs, extent)) >= 3000 else "~f", "tickCount": 4, "grid": False}
     encoding = {
         "x": _number("start", None, scale={"domain": extent, "nice": False, "zero": False}, axis=axis),
         "x2": {"field": "end"},
-        "y": _number("rows", None, axis={"format": "~s", "tickCount": 3}),
+        "y": _number("rows", None, axis={"format": ".3~s", "tickCount": 3}),
         "y2": {"datum": 0},
         "color": {
             "field": "cap",

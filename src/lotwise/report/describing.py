@@ -60,26 +60,27 @@ def histogram(values: Floats, is_capped: bool) -> pl.DataFrame:
 def rank_correlations(frame: pl.DataFrame, price: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Of the strongest columns with the price, and of each pair of them. Blanks are skipped."""
     frame = frame.gather_every(1 + frame.height // SAMPLE)
+    ranks = frame.select(pl.all().rank().cast(pl.Float64)).to_numpy()
+    known = ~np.isnan(ranks)
+    centred, present = np.where(known, ranks - (known.sum(axis=0) + 1) / 2, 0), known.astype(float)
 
-    def spearman(first: str, second: str) -> float:
-        both = pl.DataFrame({"a": frame[first], "b": frame[second]}).drop_nulls()
-        figure = (
-            both.select(pl.corr("a", "b", method="spearman").fill_nan(None)).item()
-            if both.height > 5
-            else None
-        )
-        return round(figure or 0.0, 2)
+    def spearman(first: list[int], second: list[int]) -> Floats:
+        a, b = centred[:, first], centred[:, second]
+        spread = np.sqrt(((a**2).T @ present[:, second]) * (present[:, first].T @ b**2))
+        return (a.T @ b / np.maximum(spread, 1e-9)).round(2)
 
-    with_price = {
-        name: spearman(price, name) for name in frame.columns if name != price and frame[name].n_unique() > 1
+    at = frame.columns.index(price)
+    others = [other for other in np.flatnonzero(centred.any(axis=0)).tolist() if other != at]
+    with_price = spearman([at], others)[0]
+    order = np.argsort(-np.abs(with_price), kind="stable")[:STRONGEST]
+    shown = [at, *(others[index] for index in order)]
+    names = [frame.columns[index] for index in shown]
+    pairs = {
+        "first": np.repeat(names, len(names)),
+        "second": names * len(names),
+        "figure": spearman(shown, shown).ravel(),
     }
-    names = sorted(with_price, key=lambda name: -abs(with_price[name]))[:STRONGEST]
-    shown = [price, *names]
-    half = [(a, b, spearman(a, b)) for at, a in enumerate(shown) for b in shown[: at + 1]]
-    pairs = pl.DataFrame(
-        half + [(b, a, r) for a, b, r in half if a != b], ["first", "second", "figure"], orient="row"
-    )
-    return pl.DataFrame({"label": names, "figure": [with_price[name] for name in names]}), pairs
+    return pl.DataFrame({"label": names[1:], "figure": with_price[order]}), pl.DataFrame(pairs)
 
 
 def over_time(dates: pl.Series, prices: pl.Series) -> tuple[pl.DataFrame, str]:

@@ -1,17 +1,25 @@
 """Filling in a template, as one HTML file that needs no network."""
 
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import jinja2
-import vl_convert
 
 from lotwise.core.version import __version__
 from lotwise.report import numbers
 
+_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
+
 
 def render(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render(version=__version__, scripts=_scripts(), **context)
+    return (
+        _environment()
+        .get_template(template)
+        .render(version=__version__, scripts=start_bundling().result(), **context)
+    )
 
 
 @cache
@@ -33,5 +41,8 @@ def _environment() -> jinja2.Environment:
 
 
 @cache
-def _scripts() -> str:
-    return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
+def start_bundling() -> Future[str]:
+    """Bundling the charts' scripts holds the GIL for over a second, so another process does it meanwhile."""
+    return ThreadPoolExecutor(1).submit(
+        subprocess.check_output, [sys.executable, "-P", "-c", _BUNDLE], encoding="utf-8"
+    )

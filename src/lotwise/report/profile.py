@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from lotwise.core.roles import Roles
@@ -20,7 +21,7 @@ SKEWED = 1.0
 
 def profile_page(review: Review) -> str:
     sales, roles, problems = review.sales, review.roles, review.problems
-    frame = review.kept if len(review.screened.kept) else sales.frame
+    frame = sales.frame[np.sort(review.screened.kept)] if len(review.screened.kept) else sales.frame
     prices = frame[roles.price]
     measured = [frame[name] for name in (roles.price, *roles.numbers) if name != NO_PRICE]
     summaries = thread_map(describing.number_summary, measured)
@@ -75,7 +76,7 @@ def profile_page(review: Review) -> str:
         verdicts=pl.concat(verdicts).to_dicts(),
         numbers=summaries,
         histograms=captions,
-        categories=[describing.category_summary(frame[name]) for name in roles.categories],
+        categories=thread_map(describing.category_summary, [frame[name] for name in roles.categories]),
         period=period,
         specs=specs,
     )

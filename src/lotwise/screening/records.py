@@ -24,6 +24,7 @@ class Records:
     homes: Homes
     owner: Ints
     log_price: Floats
+    looks: pl.Series
 
     def __getitem__(self, rows: Ints) -> "Records":
         return Records(
@@ -33,6 +34,7 @@ class Records:
             self.homes[rows],
             self.owner[rows],
             self.log_price[rows],
+            self.looks.gather(rows),
         )
 
     @cached_property
@@ -45,13 +47,14 @@ class Records:
         area = np.nan if self.layout.area is None else self.homes.attributes[:, self.layout.area]
         facts = {"owner": self.owner, "price": self.log_price, "time": self.homes.time, "area": area}
         spot = dict(zip(("east", "north", "up"), self.homes.position.T, strict=True))
-        return pl.DataFrame(facts | spot | {"looks": self.homes.fingerprints()}).fill_nan(None)
+        return pl.DataFrame(facts | spot | {"looks": self.looks}).fill_nan(None)
 
 
 def records_of(sales: pl.DataFrame, roles: Roles) -> Records:
     encoder = fit_encoder(sales, roles)
     homes = encoder.encode(sales)
-    owner = number_properties(id_keys(sales, roles), homes)
+    looks = homes.fingerprints()
+    owner = number_properties(id_keys(sales, roles), looks)
     return Records(
         sales.select(list(roles.singles().values())),
         roles,
@@ -59,4 +62,5 @@ def records_of(sales: pl.DataFrame, roles: Roles) -> Records:
         homes,
         owner,
         np.log(sales[roles.price].to_numpy()),
+        looks,
     )

@@ -30,11 +30,12 @@ def duplicates(records: Records) -> Findings:
 
 def relistings(records: Records) -> Findings:
     """The same property at the same price. The latest row stays."""
-    order = np.lexsort((records.homes.time, records.log_price, records.owner))
+    resold = np.flatnonzero(np.bincount(records.owner)[records.owner] > 1)
+    order = resold[np.lexsort((records.homes.time[resold], records.log_price[resold], records.owner[resold]))]
     owner, price, time = (
         np.diff(column[order]) for column in (records.owner, records.log_price, records.homes.time)
     )
-    again = np.zeros(len(order), bool)
+    again = np.zeros(len(records.owner), bool)
     again[order[:-1]] = (owner == 0) & (price == 0) & (time <= RELISTED_YEARS)
     return {"the same property and price again within a year": again}
 

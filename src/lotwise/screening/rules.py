@@ -59,10 +59,12 @@ def stray_coordinates(sales: pl.DataFrame, roles: Roles) -> Findings:
     lat, lon = (sales[name].to_numpy() for name in roles.coordinates)
     points = sphere.on_globe(lat, lon)
     centre = np.median(points, axis=0)
-    km, km_if_swapped = (np.linalg.norm(p - centre, axis=1) for p in (points, sphere.on_globe(lon, lat)))
+    km = np.linalg.norm(points - centre, axis=1)
     reach = np.quantile(km, 0.7)
     far = km > max(FAR_KM, 10 * reach)
-    swapped = far & (np.abs(lon) <= 90) & (km_if_swapped < np.minimum(max(TOWN_KM, 4 * reach), km / 5))
+    km_if_swapped = np.linalg.norm(sphere.on_globe(lon[far], lat[far]) - centre, axis=1)
+    swapped = far & (np.abs(lon) <= 90)
+    swapped[far] &= km_if_swapped < np.minimum(max(TOWN_KM, 4 * reach), km[far] / 5)
     if (far := far & ~swapped).any():
         spots = point_tree(np.unique(points[far], axis=0))
         far[far] = spots.query(points[far], [TOWN_SPOTS])[0][:, 0] > TOWN_KM

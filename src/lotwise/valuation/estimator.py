@@ -86,7 +86,9 @@ def fit_market(sales: pl.DataFrame, roles: Roles) -> Market:
         id_keys(sales, roles),
         np.log(sales[roles.price].to_numpy()),
     )
-    register = Register(homes, tuple(ids.fill_null("")), log_price, number_properties(ids, homes))
+    register = Register(
+        homes, tuple(ids.fill_null("")), log_price, number_properties(ids, homes.fingerprints())
+    )
     return Market(encoder, register, fit_likeness(homes, encoder.layout, log_price))
 
 

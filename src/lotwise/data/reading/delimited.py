@@ -1,4 +1,4 @@
-"""CSV and its kin. The csv module reads them, since polars pads a short row in silence."""
+"""CSV and its kin. polars would pad a short row in silence, so rows are split here."""
 
 import csv
 import io
@@ -10,8 +10,8 @@ from itertools import chain, islice
 import chardet
 
 from lotwise.core.errors import LotwiseError
-from lotwise.data.reading.grid import HEAD_ROWS, Line, name_count, table_from_lines
-from lotwise.data.reading.limits import check_limit, past_limit
+from lotwise.data.reading.grid import HEAD_ROWS, UNIT_SEPARATOR, name_count, table_from_rows
+from lotwise.data.reading.limits import LIMITS, past_limit
 from lotwise.data.reading.table import Table
 
 SEPARATORS = "\t;|,"
@@ -23,14 +23,14 @@ ENCODINGS = (
 
 
 def read_delimited(content: bytes, name: str, encoding: str | None) -> Table:
-    check_limit("rows", max(content.count(b"\n"), content.count(b"\r")) - HEAD_ROWS, name)
+    lines = content.count(b"\n") or content.count(b"\r")
     encoding = (
         encoding
         or chardet.detect(content, max_bytes=1 + len(content), include_encodings=ENCODINGS)["encoding"]
     )
     try:
-        return table_from_lines(
-            _lines(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), name), name
+        return table_from_rows(
+            _rows(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), name), lines, name
         )
     except (UnicodeError, LookupError) as error:
         raise LotwiseError(
@@ -39,20 +39,25 @@ def read_delimited(content: bytes, name: str, encoding: str | None) -> Table:
         ) from error
 
 
-def _lines(text: io.TextIOWrapper, name: str) -> Iterator[Line]:
+def _rows(text: io.TextIOWrapper, name: str) -> Iterator[str]:
     head = list(islice(text, HEAD_ROWS))
     head[:1] = [first.removeprefix("\ufeff") for first in head[:1]]
-    separator = max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
+    separator = max(SEPARATORS, key=lambda candidate: _fitness([line[:100_000] for line in head], candidate))
     if head and (stated := re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE)):
         separator, head[0] = stated[1], "\n"
-    reader = csv.reader(
-        chain(head, text), delimiter=separator, skipinitialspace=separator != " ", strict=True
-    )
-    start = 1
+    lines = chain(head, text)
+    quoted: list[str] = []
+    feed = iter(lambda: quoted.pop() if quoted else next(lines, None), None)
+    reader = csv.reader(feed, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    longest, start = LIMITS["characters in a cell"], 0
     try:
-        for row in reader:
-            yield start, row
-            start = reader.line_num + 1
+        for line in lines:
+            start += 1
+            if '"' in line or len(line) > longest:
+                quoted.append(line)
+                yield UNIT_SEPARATOR.join(next(reader))
+            else:
+                yield line.replace(separator, UNIT_SEPARATOR)
     except csv.Error as error:
         if "field limit" in str(error):
             raise LotwiseError(

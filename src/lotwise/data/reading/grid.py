@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 
 import numpy as np
@@ -10,16 +11,15 @@ import polars as pl
 
 from lotwise.core.errors import LotwiseError, counted
 from lotwise.core.problems import Problem
+from lotwise.core.threads import cores
 from lotwise.data.parsing.text import cleaned
-from lotwise.data.reading.limits import check_limit
+from lotwise.data.reading.limits import check_limit, check_shape
 from lotwise.data.reading.table import Table, column_names, reason_where
-
-Line = tuple[int, list[str]]
-"""A row's number in the file, and its cells."""
 
 HEAD_ROWS = 60
 BATCH_CELLS = 1_000_000
 MOST_RAGGED = 0.05
+UNIT_SEPARATOR = "\x1f"
 _NAME = re.compile(r"\W*[^\W\d_]|\d+\W*[^\W\d]{3}")
 _STARTS_AS_NUMBER = r"^[\p{Sc}(+\-]* ?[0-9]"
 _SUMMARY = (
@@ -34,17 +34,17 @@ def name_count(cells: list[str]) -> int:
     return len({cell for cell in cells if _NAME.match(cell)})
 
 
-def table_from_lines(lines: Iterator[Line], name: str) -> Table:
-    head: list[Line] = []
-    empty_lines = []
-    for number, cells in lines:
-        check_limit("columns", len(cells), name)
-        if any(cell.strip() for cell in cells):
-            head.append((number, cells))
-        elif head:
-            empty_lines.append(number)
-        if len(head) == HEAD_ROWS:
-            break
+def table_from_rows(rows: Iterator[str], count: int, name: str) -> Table:
+    """Each row is its cells joined by UNIT_SEPARATOR: whole rows cross into polars far faster than cells.
+
+    `count` is about how many there are. Messages count lines as a spreadsheet counts rows.
+    """
+    head: list[tuple[int, list[str]]] = []
+    top = list(islice(rows, 20 * HEAD_ROWS))
+    for number, row in enumerate(top, 1):
+        check_limit("columns", 1 + row.count(UNIT_SEPARATOR), name)
+        if row.strip() and len(head) < HEAD_ROWS:
+            head.append((number, [cell.strip() for cell in row.split(UNIT_SEPARATOR)]))
     if not head:
         raise LotwiseError(f"{name} is empty.")
     counts = [name_count(cells) for _, cells in head]
@@ -52,28 +52,27 @@ def table_from_lines(lines: Iterator[Line], name: str) -> Table:
     header_line, header = head[at]
     above = head[at - 1][1] if at and len(head[at - 1][1]) == len(header) and counts[at - 1] > 1 else header
     # A name in cells that were merged downwards stands in the upper row.
-    names = column_names([title.strip() or upper for title, upper in zip(header, above, strict=True)], name)
+    names = column_names([title or upper for title, upper in zip(header, above, strict=True)], name)
 
-    grid = pl.concat(_batches(chain(head[at + 1 :], lines), len(names), name))
+    check_shape(count - header_line, len(names), name)
+    grid = _grid(chain(top[header_line:], rows), len(names), name).with_row_index("line", header_line + 1)
     frame = grid[:, 3:].rename(dict(zip(grid.columns[3:], names, strict=True)))
     is_empty = grid["reach"] == 0
-    empty_lines = [line for line in empty_lines if line > header_line] + grid["line"].filter(
-        is_empty
-    ).to_list()
+    empty_lines = grid["line"].filter(is_empty)
     problems = []
     if at:
         problems.append(Problem("note", "layout", f"The header of {name} is on line {header_line}."))
-    if empty_lines:
+    if len(empty_lines):
         skipped = f"{name} has {counted(len(empty_lines), 'empty row')}, from line {empty_lines[0]}."
         problems.append(Problem("note", "layout", skipped))
         frame, grid = frame.filter(~is_empty), grid.filter(~is_empty)
 
     for what, find in _NOT_DATA.items():
-        if frame.height and (rows := find(frame).fill_null(False)).any():
-            where = ", ".join(map(str, grid["line"].filter(rows)[:5]))
-            message = f"Skipped {counted(int(rows.sum()), 'row')} of {name} as {what}: line {where}."
+        if frame.height and (found := find(frame).fill_null(False)).any():
+            where = ", ".join(map(str, grid["line"].filter(found)[:5]))
+            message = f"Skipped {counted(int(found.sum()), 'row')} of {name} as {what}: line {where}."
             problems.append(Problem("warning", "layout", message))
-            frame, grid = frame.filter(~rows), grid.filter(~rows)
+            frame, grid = frame.filter(~found), grid.filter(~found)
 
     ragged = _ragged(grid, names, name)
     unused = [n for n in names if n.startswith("unnamed: ") and frame[n].null_count() == frame.height]
@@ -81,33 +80,37 @@ def table_from_lines(lines: Iterator[Line], name: str) -> Table:
     return Table(frame.drop(unused), name, faults, tuple(problems))
 
 
-def _batches(lines: Iterable[Line], width: int, name: str) -> Iterator[pl.DataFrame]:
-    """Each row's `line`, `width`, the `reach` of its last filled cell, and then its cells."""
-    lines = iter(lines)
-    size, total = 1 + BATCH_CELLS // width, 0
-    while True:
-        flat: list[str] = []
-        numbers, ends = [], [0]
-        for number, row in islice(lines, size):
-            flat += row
-            numbers.append(number)
-            ends.append(len(flat))
-        total += len(numbers)
-        check_limit("rows", total, name)
-        check_limit("cells", total * width, name)
-        starts, widths = np.array(ends[:-1], np.int64), np.diff(ends)
-        written = pl.Series([*flat, ""], dtype=pl.String)
-        cells = cleaned(written)
-        # A row of "n/a" alone is still a row, so this looks at the cells as they were written.
-        filled = np.flatnonzero((written.str.strip_chars() != "").to_numpy())
-        last = np.r_[-1, filled][np.searchsorted(filled, ends[1:])]
-        shape = {"line": np.array(numbers, np.int64), "width": widths, "reach": (last + 1 - starts).clip(0)}
-        columns = {
-            str(at): cells.gather(np.where(at < widths, starts + at, len(flat))) for at in range(width)
-        }
-        yield pl.DataFrame(shape | columns)
-        if len(numbers) < size:
-            return
+def _grid(rows: Iterator[str], width: int, name: str) -> pl.DataFrame:
+    """Batches are laid out while the next is parsed."""
+    size = 1 + BATCH_CELLS // width
+    batches: list[Future[pl.DataFrame]] = []
+    with ThreadPoolExecutor(min(cores(), 4)) as pool:
+        while (joined := list(islice(rows, size))) or not batches:
+            batches.append(pool.submit(_laid_out, pl.Series([*joined, ""]), width, name))
+    return pl.concat([batch.result() for batch in batches], rechunk=True)
+
+
+def _laid_out(joined: pl.Series, width: int, name: str) -> pl.DataFrame:
+    """Each row's `width`, the `reach` of its last filled cell, and then its cells.
+
+    `joined` ends with an empty row, which lends its cell to the rows that are short.
+    """
+    split = joined.str.split(UNIT_SEPARATOR)
+    written, widths = split.explode(), split.list.len().to_numpy()[:-1].astype(np.int64)
+    check_limit("columns", widths.max(initial=0), name)
+    ends = np.r_[0, np.cumsum(widths)]
+    starts = ends[:-1]
+    cells = cleaned(written)
+    # A row of "n/a" alone is still a row, so this looks at the cells as they were written.
+    is_filled, blank = cells.is_not_null().to_numpy(writable=True), cells.is_null().arg_true()
+    is_filled[blank.to_numpy()] = written.gather(blank).str.strip_chars() != ""
+    filled = np.flatnonzero(is_filled)
+    last = np.r_[-1, filled][np.searchsorted(filled, ends[1:])]
+    shape = {"width": widths, "reach": (last + 1 - starts).clip(0)}
+    places = {str(at): np.where(at < widths, starts + at, ends[-1]).astype(np.uint32) for at in range(width)}
+    return pl.DataFrame(shape).hstack(
+        pl.DataFrame(places).select(pl.lit(cells).gather(pl.col(at)).alias(at) for at in places)
+    )
 
 
 def _filled_count(frame: pl.DataFrame) -> pl.Series:

@@ -10,7 +10,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 from lotwise.core.errors import LotwiseError, quoted, suggestion
 from lotwise.core.names import matching
 from lotwise.core.problems import Problem
-from lotwise.data.reading.grid import table_from_lines
+from lotwise.data.reading.grid import UNIT_SEPARATOR, table_from_rows
 from lotwise.data.reading.limits import check_limit
 from lotwise.data.reading.table import Table
 
@@ -21,13 +21,15 @@ def read_workbook(content: bytes, name: str, wanted: str | None) -> list[Table]:
     """The sheet that is named, or every sheet, or else the largest."""
     if zipfile.is_zipfile(io.BytesIO(content)):
         _check_extent(zipfile.ZipFile(io.BytesIO(content)), name)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)  # type: ignore[call-arg]
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted and wanted != ALL_SHEETS:
         if (title := matching(wanted, titles)) is None:
             raise LotwiseError(f"{name} has no sheet {wanted!r}. {suggestion(wanted, titles)}")
         titles = [title]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, titles) if sheet.height]
+    sheets = [
+        sheet for title in titles if (sheet := book.get_sheet_by_name(title, load_merged_cells=False)).height
+    ]
     if not sheets:
         raise LotwiseError(f"{name} is empty.")
     if wanted or len(sheets) == 1:
@@ -62,7 +64,9 @@ def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _table(sheet: CalamineSheet, name: str) -> Table:
-    return table_from_lines(enumerate((list(map(_as_text, row)) for row in sheet.iter_rows()), 1), name)
+    return table_from_rows(
+        (UNIT_SEPARATOR.join(map(_as_text, row)) for row in sheet.iter_rows()), sheet.height, name
+    )
 
 
 def _as_text(cell: object) -> str:
