@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from lotwise.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from lotwise.api import Appraisal, Check, appraise, check, demo, fit, load, simulate, value
+    from lotwise.api import (
+        Appraisal,
+        Check,
+        Comparison,
+        appraise,
+        check,
+        compare,
+        demo,
+        describe,
+        fit,
+        load,
+        simulate,
+        value,
+    )
     from lotwise.core.errors import LotwiseError, LotwiseWarning
     from lotwise.regressor import LotwiseRegressor
     from lotwise.valuation.valuer import Valuer
@@ -14,13 +27,16 @@ if TYPE_CHECKING:
 __all__ = [
     "Appraisal",
     "Check",
+    "Comparison",
     "LotwiseError",
     "LotwiseRegressor",
     "LotwiseWarning",
     "Valuer",
     "appraise",
     "check",
+    "compare",
     "demo",
+    "describe",
     "fit",
     "load",
     "simulate",

@@ -35,12 +35,15 @@ class LotwiseRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         ignore: Sequence[str] = (),
         model: str = "comparables",
         effort: str = "standard",
+        target: str = "log",
+        by: str | None = None,
         param: dict[str, Any] | None = None,
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
         self.lat, self.lon, self.date, self.id, self.area = lat, lon, date, id, area
         self.category, self.place, self.ignore = category, place, ignore
+        self.target, self.by = target, by
         self.model, self.effort, self.param, self.seed, self.jobs = model, effort, param, seed, jobs
 
     def fit(self, X: Any, y: ArrayLike) -> Self:

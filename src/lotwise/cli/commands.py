@@ -24,6 +24,7 @@ SALES_HELP = "Past sales or listings: CSV, Excel, Parquet, JSON Lines or shapes.
 SalesFiles = Annotated[
     list[str], typer.Argument(help=f"{SALES_HELP} One file or several.", metavar="SALES...")
 ]
+ModelFile = Annotated[Path, typer.Argument(help="A file from fit or appraise.", metavar="MODEL")]
 Folder = Annotated[Path, typer.Option(help="The folder for the results.", metavar="DIR")]
 
 
@@ -43,7 +44,7 @@ def _root(
 
 
 @app.command(context_settings={"allow_extra_args": True})
-@flags.taking(flags.SALES, flags.FITTING, flags.VALUING, flags.JOBS)
+@flags.taking(flags.SALES, flags.MODEL, flags.FITTING, flags.AS_OF, flags.VALUING, flags.JOBS)
 def appraise(
     context: typer.Context,
     sales: Annotated[
@@ -92,7 +93,7 @@ def check(context: typer.Context, sales: SalesFiles, out: Folder = Path("lotwise
 
 
 @app.command()
-@flags.taking(flags.SALES, flags.FITTING, flags.JOBS)
+@flags.taking(flags.SALES, flags.MODEL, flags.FITTING, flags.JOBS)
 def fit(
     context: typer.Context,
     sales: SalesFiles,
@@ -106,10 +107,10 @@ def fit(
 
 
 @app.command()
-@flags.taking(flags.VALUING, flags.READING, flags.JOBS)
+@flags.taking(flags.AS_OF, flags.VALUING, flags.READING, flags.JOBS)
 def value(
     context: typer.Context,
-    model_file: Annotated[Path, typer.Argument(help="A file from fit or appraise.", metavar="MODEL")],
+    model_file: ModelFile,
     properties: Annotated[
         list[str],
         typer.Argument(help="The properties to value. One file or several.", metavar="PROPERTIES..."),
@@ -124,6 +125,29 @@ def value(
     with working() as warnings:
         values = lotwise.value(settings.pop("model_file"), **settings)
     show(summaries.of_values(values) | summaries.of_files(values=out), warnings, context.params["json"])
+
+
+@app.command()
+@flags.taking(flags.COMPARING, flags.FITTING, flags.SALES, flags.VALUING, flags.JOBS)
+def compare(context: typer.Context, sales: SalesFiles, out: Folder, **_: Any) -> None:
+    """Back-test models side by side."""
+    with working() as warnings:
+        comparison = lotwise.compare(**flags.settings(context) | {"models": context.params["models"] or None})
+    show(summaries.of_comparison(comparison), warnings, context.params["json"])
+
+
+@app.command()
+@flags.taking()
+def describe(
+    context: typer.Context,
+    model_file: ModelFile,
+    out: Annotated[Path | None, typer.Option(help="Also write each table there.", metavar="DIR")] = None,
+    **_: Any,
+) -> None:
+    """Print a model's coefficients, rules, terms or choices."""
+    tables, files = lotwise.describe(model_file, out)
+    summary = {"tables": {title: table.to_dicts() for title, table in tables.items()}}
+    show(summary | summaries.of_files(**files), [], context.params["json"])
 
 
 @app.command()

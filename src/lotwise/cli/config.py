@@ -16,6 +16,8 @@ def read_config(context: typer.Context, path: Path | None) -> None:
     """A file may serve several commands, so a key is unknown only if no command has it."""
     if path is None:
         return
+    from lotwise.core.settings import flattened
+
     try:
         given = _beside(path.parent, tomllib.loads(path.read_text("utf-8-sig")))
     except (OSError, ValueError) as error:
@@ -31,7 +33,7 @@ def read_config(context: typer.Context, path: Path | None) -> None:
                 f"{path} has an unknown key {key!r}. {suggestion(name, sorted([*flags, FEATURES]))}"
             )
         if isinstance(setting, dict):
-            setting = [f"{inner}={entry}" for inner, entry in setting.items()]
+            setting = [f"{inner}={entry}" for inner, entry in flattened(setting).items()]
         if isinstance(setting, list) and not flags[name].multiple:
             raise LotwiseError(f"In {path}, {key!r} takes a single value.")
         words = [str(word) for word in (setting if isinstance(setting, list) else [setting])]

@@ -60,13 +60,26 @@ READING: Group = {
     "encoding": _one("Of text files. Default: detected.", "NAME"),
 }
 SEED: Group = {"seed": _one("Random seed. Default: 0.", "N", int)}
+MODEL: Group = {"model": _one("The model family. Default: comparables.", "NAME")}
 FITTING: Group = {
-    "model": _one("The model family. Default: comparables.", "NAME"),
+    "target": _one("Learn the log (the default) or the price.", "SCALE"),
+    "by": _one("Fit each large segment of this column apart.", "COL"),
+    "segment_rows": _one("The fewest sales in such a segment. Default: 100.", "N", int),
     "effort": _one("fast, standard (the default) or best.", "LEVEL"),
     "param": _many("A setting of the family.", "KEY=VALUE"),
 } | SEED
+COMPARING: Group = {
+    "models": _many("Families, with commas between.", "A,B"),
+    "split": _one("random, stratified, last, rolling, spatial, or a column.", "KIND"),
+    "test_share": _one("The share to hold out. Default: 0.2.", "SHARE", float),
+    "stratify": _one("What to stratify by. Default: the price.", "COL"),
+    "train_months": _one("In a rolling window. Default: 12.", "N", int),
+    "test_months": _one("In a rolling window. Default: 1.", "N", int),
+    "block_km": _one("The side of a spatial block.", "KM", float),
+    "segment": _one("Report by this column. Default: --by, or a place.", "COL"),
+}
+AS_OF: Group = {"as_of": _one("Value at this date.", "YYYY-MM-DD")}
 VALUING: Group = {
-    "as_of": _one("Value at this date.", "YYYY-MM-DD"),
     "level": _one("How often ranges should hold. Default: 90.", "PERCENT", float),
     "use_own_sales": _switch("--use-own-sales", "Let a property's earlier sales count."),
 }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
-    from lotwise.api import Appraisal, Check, Valuer
+    from lotwise.api import Appraisal, Check, Comparison, Valuer
     from lotwise.core.roles import Roles
 
 Summary = dict[str, Any]
@@ -83,8 +83,24 @@ def of_appraisal(appraisal: "Appraisal") -> Summary:
     )
 
 
+def of_comparison(comparison: "Comparison") -> Summary:
+    return {
+        "leaderboard": comparison.leaderboard.to_dicts(),
+        "segment_means": comparison.metrics.filter(rows="test", scope="segment mean").to_dicts(),
+        "failures": comparison.runs.drop_nulls("failure")["model", "window", "failure"].to_dicts(),
+    } | of_files(**comparison.files)
+
+
 def in_words(summary: Summary) -> list[tuple[str, str]]:
+    """Labels and their text. A line of a table has no label."""
     lines = []
+    if "leaderboard" in summary:
+        shown = ("model", "sales", "mdape", "mape", "rmse", "log_rmse", "coverage", "fit_seconds", "verdict")
+        lines += _table([{name: row[name] for name in shown} for row in summary["leaderboard"]], 4)
+    for title, rows in summary.get("tables", {}).items():
+        lines += [("", f"[{title}]"), *_table(rows, 7), ("", "")]
+    if summary.get("tables") == {}:
+        lines.append(("", "This model has no tables to show."))
     if "roles" in summary:
         lines.append(("Roles", ", ".join(f"{role} = {name}" for role, name in summary["roles"].items())))
         lines += [(kind.title(), _some(summary[kind])) for kind in ("numbers", "categories") if summary[kind]]
@@ -107,7 +123,7 @@ def in_words(summary: Summary) -> list[tuple[str, str]]:
             )
         )
         if figures and figures["unscreened"]["sales"] > figures["sales"]:
-            lines.append(("", _backtest(figures["unscreened"], "unscreened")))
+            lines.append((" ", _backtest(figures["unscreened"], "unscreened")))
     if "valued" in summary:
         date = f" as of {summary['as_of']}" if summary["as_of"] else ""
         counts = f"{summary['valued']:,} of {summary['properties']:,} properties"
@@ -115,6 +131,17 @@ def in_words(summary: Summary) -> list[tuple[str, str]]:
     if "rows" in summary:
         lines.append(("Simulated", f"{summary['rows']:,} sales"))
     return lines + [("Wrote", path) for path in summary["files"].values()]
+
+
+def _table(rows: list[Summary], digits: int) -> list[tuple[str, str]]:
+    def written(cell: object) -> str:
+        if isinstance(cell, float):
+            return f"{cell:.0f}" if 10**digits <= abs(cell) < 1e15 else f"{cell:.{digits}g}"
+        return "" if cell is None else str(cell)
+
+    cells = [list(row) for row in rows[:1]] + [[written(cell) for cell in row.values()] for row in rows]
+    widths = [min(40, max(map(len, column))) for column in zip(*cells, strict=True)]
+    return [("", "  ".join(map(str.ljust, row, widths)).rstrip()) for row in cells]
 
 
 def _some(names: list[str], most: int = 12) -> str:

@@ -50,7 +50,7 @@ def show(summary: Summary, messages: list[str], as_json: bool) -> None:
         print(json.dumps(summary | {"warnings": messages}, indent=2))
     else:
         for label, text in in_words(summary):
-            print(f"{label:<11}{_printable(text)}")
+            print(label.ljust(11 if label else 0) + _printable(text))
 
 
 def complain(label: str, message: str) -> None:

@@ -12,6 +12,10 @@ class TooFewSalesError(LotwiseError):
     """The sales cannot support a model."""
 
 
+class DeclinedError(LotwiseError):
+    """A model family cannot model this market."""
+
+
 class ModelFileError(LotwiseError):
     """A model file is damaged, foreign or from a newer lotwise."""
 

@@ -18,6 +18,8 @@ class Roles:
     deed: str | None = None
     """What the rows of one sale share."""
     built: str | None = None
+    segment: str | None = None
+    """The category that `--by` names."""
     numbers: tuple[str, ...] = ()
     """Numeric attributes, the area and the year built among them."""
     other_dates: tuple[str, ...] = ()

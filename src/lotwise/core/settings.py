@@ -32,6 +32,15 @@ FEATURE_KINDS = {
 PLACE_KINDS = ("nearest", "count", "polygon")
 
 
+def flattened(given: Any) -> Any:
+    """{"cubist": {"rules": 5}} is {"cubist.rules": 5}."""
+    if not isinstance(given, dict):
+        return given
+    nested = {key: flattened(inner) for key, inner in given.items() if isinstance(inner, dict)}
+    inner = {f"{key}.{name}": setting for key, table in nested.items() for name, setting in table.items()}
+    return {key: setting for key, setting in given.items() if key not in nested} | inner
+
+
 class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -97,6 +106,7 @@ class SalesSettings(ReadSettings):
     area: str | None = None
     deed: str | None = None
     built: str | None = None
+    by: str | None = None
     category: Words = ()
     place: Words = ()
     ignore: Words = ()
@@ -113,7 +123,9 @@ class SalesSettings(ReadSettings):
 class FitSettings(SalesSettings):
     model: str = "comparables"
     effort: Effort = "standard"
-    param: dict[str, Any] = Field(default_factory=dict)
+    target: Literal["log", "price"] = "log"
+    segment_rows: int = Field(100, ge=20)
+    param: Annotated[dict[str, Any], BeforeValidator(flattened)] = Field(default_factory=dict)
     seed: int = Field(0, ge=0, lt=2**31 - 1000)
 
 
@@ -144,6 +156,27 @@ class ValueSettings(ReadSettings):
 
 class AppraiseSettings(FitSettings, ValueSettings):
     format: Literal["csv", "parquet", "xlsx", "geojson"] = "csv"
+
+
+class CompareSettings(FitSettings, ValueSettings):
+    models: Words = ("comparables", "practitioner", "linear", "forest", "boosting")
+    split: str | None = None
+    test_share: float = Field(0.2, gt=0, lt=1)
+    stratify: str | None = None
+    train_months: int = Field(12, ge=1, le=1200)
+    test_months: int = Field(1, ge=1, le=1200)
+    block_km: float | None = Field(None, gt=0)
+    segment: str | None = None
+
+    @field_validator("models")
+    @classmethod
+    def _each_name(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(
+            dict.fromkeys(name.strip() for words in given for name in words.split(",") if name.strip())
+        )
+        if not names:
+            raise ValueError("name at least one model")
+        return names
 
 
 SettingsT = TypeVar("SettingsT", bound=Checked)

@@ -57,7 +57,7 @@ class Donors:
             position = np.where(np.isnan(versions.position), self.sold.position[donors], versions.position)
         else:
             position = place_map(attributes, self.layout)
-        return Homes(position, versions.time, attributes)
+        return replace(versions, position=position, attributes=attributes)
 
     def choose(self, homes: Homes, count: int) -> Ints:
         return np.concatenate(
@@ -126,7 +126,7 @@ class Donors:
         return attributes
 
 
-def fit_likeness(sold: Homes, layout: Layout, log_price: Floats) -> Likeness:
+def fit_likeness(sold: Homes, layout: Layout, log_price: Floats, has_unknown_levels: bool) -> Likeness:
     scorers = tuple(
         _category_scorer(column, levels, log_price) if levels else fit_scorer(column)
         for column, levels in zip(sold.attributes.T, layout.level_counts, strict=True)
@@ -138,6 +138,7 @@ def fit_likeness(sold: Homes, layout: Layout, log_price: Floats) -> Likeness:
     both = correlations(np.column_stack([scores, scores[nearest]]))
     blanks = np.isnan(sold.attributes).sum(axis=0)
     common = (blanks >= max(FEWEST_BLANKS, COMMON_BLANKS * len(sold))) | (blanks == len(sold))
+    common |= has_unknown_levels & (blanks > 0) & (layout.level_counts > 0)
     likeness = Likeness(scorers, both[:columns, :columns] ** 2, np.diag(both, columns).clip(0), common)
 
     donors, telling = Donors(sold, layout, likeness), common.copy()

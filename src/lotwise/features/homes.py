@@ -26,12 +26,15 @@ class Homes:
     """Years since 1970; zero in a market without dates."""
     attributes: Floats
     """Numbers as they are, categories as the index of their level, blanks as NaN."""
+    segment: Ints | None = None
+    """With `--by`, its level as it was given: -1 if blank or unseen."""
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Ints | Flags | slice) -> "Homes":
-        return Homes(self.position[rows], self.time[rows], self.attributes[rows])
+        segment = None if self.segment is None else self.segment[rows]
+        return Homes(self.position[rows], self.time[rows], self.attributes[rows], segment)
 
     def fingerprints(self) -> pl.Series:
         """Equal for homes with the same place and attributes."""
@@ -55,6 +58,10 @@ class Layout:
     places: tuple[int, ...]
     """Finest first."""
     has_coordinates: bool
+    axes: Floats
+    labels: tuple[tuple[str, ...], ...]
+    """Each level as the sales spell it."""
+    segment: int | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,6 @@ class Encoder:
     roles: Roles
     layout: Layout
     levels: tuple[tuple[str, ...], ...]
-    axes: Floats
 
     def encode(self, frame: pl.DataFrame) -> Homes:
         """A level that the sales never had becomes UNSEEN; an unusable position or date, NaN."""
@@ -76,11 +82,13 @@ class Encoder:
             self.positions(frame) if self.layout.has_coordinates else place_map(attributes, self.layout)
         )
         time = years(frame[self.roles.date]) if self.roles.date else np.zeros(frame.height)
-        return Homes(position, time, attributes)
+        at = self.layout.segment
+        segment = None if at is None else np.nan_to_num(attributes[:, at], nan=UNSEEN).astype(np.int32)
+        return Homes(position, time, attributes, segment)
 
     def positions(self, frame: pl.DataFrame) -> Floats:
         lat, lon = (frame[name].to_numpy() for name in self.roles.coordinates)
-        return sphere.positions(lat, lon, self.axes)
+        return sphere.positions(lat, lon, self.layout.axes)
 
 
 def _encoded(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:
@@ -95,10 +103,12 @@ def _encoded(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:
 
 def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
     names = roles.attributes
-    levels = tuple(
-        tuple(keys(sales[name].unique()).drop_nulls().unique().sort()) if name in roles.categories else ()
-        for name in names
-    )
+    spellings = {name: sales[name].unique().drop_nulls().sort(descending=True) for name in roles.categories}
+    labelled = [
+        dict(zip(keys(spellings[n]), spellings[n], strict=True)) if n in spellings else {} for n in names
+    ]
+    levels = tuple(tuple(sorted(found)) for found in labelled)
+    labels = tuple(tuple(found[key] for key in sorted(found)) for found in labelled)
     counts = np.array([len(column) for column in levels], np.int64)
     finest_first = [int(index) for index in np.argsort(-counts, kind="stable") if counts[index]]
     places = [index for index in finest_first if names[index] in roles.places]
@@ -110,7 +120,12 @@ def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
         located = sales.select(roles.coordinates).drop_nulls()
         located = located.gather_every(1 + located.height // 200_000)
         axes = sphere.local_axes(*(located[name].to_numpy() for name in roles.coordinates))
-    return Encoder(roles, Layout(names, counts, area, tuple(places), bool(roles.coordinates)), levels, axes)
+    segment = names.index(roles.segment) if roles.segment in roles.categories else None
+    return Encoder(
+        roles,
+        Layout(names, counts, area, tuple(places), bool(roles.coordinates), axes, labels, segment),
+        levels,
+    )
 
 
 def place_map(attributes: Floats, layout: Layout) -> Floats:

@@ -20,7 +20,7 @@ from lotwise.intake.naming import Finder
 from lotwise.intake.recipe import NO_PRICE
 
 _LISTS = ("category", "place", "ignore", "use")
-_COMPATIBLE = ({"lat", "lon"}, {"x", "y"}, {"category", "place"})
+_COMPATIBLE = ({"lat", "lon"}, {"x", "y"}, {"category", "place"}, {"category", "by"}, {"place", "by"})
 _COORDINATE_NAMES = [pattern for role in ("lat", "lon", "x", "y") for pattern in ROLE_NAMES[role]]
 
 
@@ -34,6 +34,7 @@ class Inferred:
 
 def infer_roles(table: Table, settings: SalesSettings, own_columns: tuple[str, ...]) -> Inferred:
     frame = table.frame
+    by = settings.by and (matching(settings.by, frame.columns) or settings.by)
     singles, lists, problems = _flagged(table, settings)
     ignored = dict.fromkeys(lists["ignore"], "asked for")
     taken = {*singles.values(), *(name for names in lists.values() for name in names)}
@@ -93,6 +94,7 @@ def infer_roles(table: Table, settings: SalesSettings, own_columns: tuple[str, .
         categories=tuple(kinds["category"] + kinds["place"]),
         places=tuple(kinds["place"]),
         ignored=ignored,
+        segment=by,
     )
     return Inferred(roles, tuple(found[part] for part in ("month", "day") if part in found), problems)
 
@@ -109,6 +111,7 @@ def _flagged(
     asked += [
         (flag, name) for flag in _LISTS for name in getattr(settings, flag) if name not in settings.features
     ]
+    asked += [("by", settings.by)] if settings.by and settings.by not in settings.features else []
     singles: dict[str, str] = {}
     lists: dict[str, list[str]] = {flag: [] for flag in _LISTS}
     seen: dict[str, str] = {}
@@ -122,8 +125,8 @@ def _flagged(
         if len(both) > 1 and both not in _COMPATIBLE and (both == {"use", "ignore"} or flag != "use"):
             message = f"Column {name!r} is given to both --{seen[name]} and --{flag}. Choose one."
             problems.append(Problem("stop", "flags", message, name))
-        elif flag in lists:
-            lists[flag].append(name)
+        elif flag in (*lists, "by"):
+            lists.get(flag, lists["category"]).append(name)
         else:
             singles[flag] = name
     if singles.keys() & {"lat", "lon"} and singles.keys() & {"x", "y"}:

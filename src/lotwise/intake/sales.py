@@ -43,6 +43,10 @@ class Sales:
     def only(self, kept: pl.Series) -> "Sales":
         return replace(self, frame=self.frame.filter(kept), rows=self.rows.filter(kept))
 
+    def cells(self, name: str, asked_by: str) -> pl.Series:
+        """Any column of the table, as it was read, for the rows of `frame`."""
+        return self.table.column(name, asked_by).gather(self.rows - 1)
+
 
 def examine(table: Table, settings: SalesSettings, parcels: Table | None = None) -> Sales:
     """Raises only if there is no table to speak of. All else is among the `problems`."""

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotwise.core.arrays import Floats
+from lotwise.core.arrays import Floats, Ints
+from lotwise.numerics.ridge import ridge
 
+KNOTS_A_YEAR = 6
+MOST_KNOTS = 120
 DAMPING_YEARS = 3.0
 """Growth fades by a factor of e in this time, so the value moves by three years' growth at most."""
 FASTEST_GROWTH = 0.25
@@ -40,6 +43,10 @@ class Trend:
         sine, cosine = np.linalg.solve(waves.T @ waves + 0.5 * np.eye(2), waves.T @ swing)
         return sine * np.sin(2 * np.pi * time) + cosine * np.cos(2 * np.pi * time)
 
+    def level(self, time: Floats) -> Floats:
+        """Against the last sale's date."""
+        return np.interp(time, self.times, self.levels) - self.levels[-1]
+
     def within(self, time: Floats) -> Floats:
         return np.clip(time, self.times[0], self.times[-1])
 
@@ -53,3 +60,33 @@ class Trend:
         """The standard deviation of the level at a time before or after the sales."""
         outside = np.abs(time - self.within(time))
         return np.sqrt(LEVEL_DOUBT**2 * outside + (GROWTH_DOUBT * outside) ** 2)
+
+
+def time_knots(time: Floats) -> Floats:
+    first, last = time.min(), time.max()
+    steps = max(1, min(int((last - first) * KNOTS_A_YEAR), MOST_KNOTS, len(time) // 30))
+    return np.unique(np.linspace(first, last, steps + 1))
+
+
+def roughness(knots: Floats) -> Floats:
+    """A penalty on the levels: the trend pays for changing its slope, and a little for having one."""
+    gaps = np.diff(knots)[:, None]
+    slopes = np.diff(np.eye(len(knots)), axis=0) / gaps
+    bends = np.diff(slopes, axis=0)
+    return 3 * bends.T @ bends + slopes.T @ (gaps * slopes) + 1e-6 * np.eye(len(knots))
+
+
+def fit_trend(time: Floats, controls: Floats, log_price: Floats, near: Ints) -> Trend:
+    """A robust hedonic trend, from each sale's differences with the sales `near` it."""
+    knots = time_knots(time)
+    hats = np.column_stack([np.interp(time, knots, unit) for unit in np.eye(len(knots))])
+    rows = np.column_stack([hats, controls, log_price])
+    rows -= sum(rows[neighbour] for neighbour in near.T) / near.shape[1]
+    penalty = 3 * np.eye(rows.shape[1] - 1)
+    penalty[: len(knots), : len(knots)] = roughness(knots)
+    weights = np.ones(len(rows))
+    for _ in range(3):
+        coefficients = ridge((rows.T * weights) @ rows, penalty)
+        misses = np.abs(rows[:, -1] - rows[:, :-1] @ coefficients)
+        weights = 1 / (1 + (misses / (3 * np.median(misses) + 1e-9)) ** 2)
+    return Trend(knots, coefficients[: len(knots)])

@@ -1,13 +1,28 @@
 """The interface that every model family has."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
-from lotwise.core.arrays import Floats, Ints
-from lotwise.core.settings import Checked, Effort
+import numpy as np
+from pydantic import BeforeValidator
+
+from lotwise.core.arrays import Flags, Floats, Ints
+from lotwise.core.settings import Checked, FitSettings
+from lotwise.core.threads import blocks, thread_map
 from lotwise.features.homes import Homes, Layout
 from lotwise.market.trend import Trend
+
+Exhibits = dict[str, dict[str, list[Any]]]
+"""Tables that show a fitted model, such as its coefficients: title, then column, then cells."""
+CommaList = BeforeValidator(
+    lambda given: (
+        [part.strip() for part in str(given).strip("[]()").replace("'", "").split(",") if part.strip()]
+        if isinstance(given, str | int | float)
+        else given
+    )
+)
+Names = Annotated[tuple[str, ...], CommaList]
 
 
 @dataclass(frozen=True)
@@ -19,16 +34,33 @@ class Training:
     log_price: Floats
     owner: Ints
     """The same number, below the count of sales, for sales of the same property."""
-    effort: Effort
-    seed: int
+    settings: FitSettings
     is_rehearsal: bool
     """The fit only serves to calibrate ranges, so a family may learn from a sample."""
+
+    @property
+    def effort(self) -> str:
+        return self.settings.effort
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    def only(self, rows: Ints) -> tuple["Training", Ints]:
+        """These sales with their properties numbered afresh, and the old number of each."""
+        owners, renumbered = np.unique(self.owner[rows], return_inverse=True)
+        return replace(
+            self, homes=self.homes[rows], log_price=self.log_price[rows], owner=renumbered.astype(np.int32)
+        ), owners
 
 
 class Estimates(NamedTuple):
     log_value: Floats
+    """NaN where a model of raw prices gives zero or less."""
     spread: Floats
     """In proportion to the expected error. The valuer calibrates its size."""
+    fell_back: Flags | None = None
+    """Where the family had no comparables, and used a coarser rule."""
 
 
 class Fitted(Protocol):
@@ -46,10 +78,57 @@ class Fitted(Protocol):
         ...
 
 
+@runtime_checkable
+class Exhibiting(Protocol):
+    @property
+    def exhibits(self) -> Exhibits: ...
+
+
+@runtime_checkable
+class Signed(Protocol):
+    def amounts(self, homes: Homes, owners: Ints) -> Floats:
+        """The estimates in money, even where they are zero or less."""
+        ...
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted model, with the name that says how to load it."""
+
+    family: str
+    fitted: Fitted
+
+
 class Family(Checked):
     """Frozen settings: each field is a `--param`."""
 
-    fitted_type: ClassVar[type[Fitted]]
+    saved_types: ClassVar[dict[Any, type]]
+    """The dataclass behind `Fitted`, and behind any protocol in its fields."""
+    is_cross_fitted: ClassVar[bool] = True
+    """Its estimates of its own sales are honest enough to calibrate ranges on."""
+    has_unknown_levels: ClassVar[bool] = False
+    """A blank category is a level of its own, however rare."""
 
     @abstractmethod
-    def fit(self, training: Training) -> Fitted: ...
+    def fit(self, training: Training) -> Fitted:
+        """Raises DeclinedError, with the reason, for a market that it cannot model."""
+
+    def members(self) -> tuple[str, ...]:
+        """The other families that it fits."""
+        return ()
+
+
+def exhibits_of(fitted: Fitted, prefix: str = "") -> Exhibits:
+    return (
+        {prefix + title: table for title, table in fitted.exhibits.items()}
+        if isinstance(fitted, Exhibiting)
+        else {}
+    )
+
+
+def blind_estimates(fitted: Fitted, training: Training) -> Estimates:
+    """Of each sale, as if its property had not been sold."""
+    parts = thread_map(
+        lambda b: fitted.predict(training.homes[b], training.owner[b, None]), blocks(len(training.owner))
+    )
+    return Estimates(np.concatenate([p.log_value for p in parts]), np.concatenate([p.spread for p in parts]))

@@ -40,3 +40,12 @@ def arc_of(chord: Floats) -> Floats:
 
 def chord_of(arc: float) -> float:
     return 2 * EARTH_RADIUS_KM * np.sin(min(arc / (2 * EARTH_RADIUS_KM), np.pi / 2))
+
+
+def degrees(position: Floats, axes: Floats) -> Floats:
+    """Latitude and longitude again. Longitude runs on past 180 degrees, so that a market has no seam."""
+    turned = position / EARTH_RADIUS_KM + np.array([0.0, 0.0, 1.0])
+    x, y, z = sum(along * axis[:, None] for along, axis in zip(turned.T, axes, strict=True))  # type: ignore[misc]
+    middle = np.arctan2(axes[2, 1], axes[2, 0])
+    lon = middle + (np.arctan2(y, x) - middle + np.pi) % (2 * np.pi) - np.pi
+    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), lon])).round(10)

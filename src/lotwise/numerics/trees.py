@@ -1,10 +1,10 @@
-"""Boosted trees: grown by LightGBM, then kept and walked as arrays.
+"""Trees, kept and walked as arrays, and boosting them with LightGBM.
 
 Valuing therefore needs neither LightGBM's import, which takes a second, nor its text format.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -30,15 +30,46 @@ class Trees:
     values: Floats
 
     def predict(self, inputs: Floats) -> Floats:
-        """`inputs` is float32, without NaN."""
+        """`inputs` has no NaN."""
         total = np.zeros(len(inputs))
         nodes = self.features, self.thresholds, self.children, self.values
-        _walk(np.ascontiguousarray(inputs), self.roots, self.depths, *nodes, total)
+        _walk(np.ascontiguousarray(inputs, np.float32), self.roots, self.depths, *nodes, total)
         return total
 
 
+def single(depth: int, features: Ints, thresholds: Floats, children: Ints, values: Floats) -> Trees:
+    return Trees(
+        np.zeros(1, np.uint32),
+        np.array([depth], np.uint32),
+        features.astype(np.uint32),
+        thresholds.copy(),
+        children.astype(np.uint32),
+        values.astype(np.float32),
+    )
+
+
+def joined(parts: Sequence[Trees]) -> Trees:
+    """Their estimates add up."""
+    starts = np.cumsum([0, *(len(part.values) for part in parts[:-1])]).astype(np.uint32)
+    moved = [
+        replace(part, roots=part.roots + start, children=part.children + start)
+        for part, start in zip(parts, starts, strict=True)
+    ]
+    return Trees(*(np.concatenate([getattr(part, field.name) for part in moved]) for field in fields(Trees)))
+
+
+def averaged(trees: Trees, count: int) -> Trees:
+    return replace(trees, values=trees.values / np.float32(count))
+
+
 def boost_without_each(
-    inputs: Floats, target: Floats, fold: Ints, folds: int, rounds: int, settings: Mapping[str, Any]
+    inputs: Floats,
+    target: Floats,
+    fold: Ints,
+    folds: int,
+    rounds: int,
+    settings: Mapping[str, Any],
+    patience: int = PATIENCE,
 ) -> tuple[Trees, ...]:
     """One booster for each fold, grown on the other folds until that fold stops gaining."""
     try:
@@ -66,7 +97,7 @@ def boost_without_each(
             parts[k][0],
             rounds,
             valid_sets=[parts[k][1]],
-            callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
             keep_training_booster=True,
         )
         return from_lightgbm(booster.model_to_string())

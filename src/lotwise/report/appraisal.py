@@ -7,7 +7,7 @@ from lotwise.core.settings import AppraiseSettings
 from lotwise.intake.properties import Roll
 from lotwise.intake.sales import Sales
 from lotwise.ratio.accuracy import accuracy
-from lotwise.report import charts, numbers
+from lotwise.report import charts, exhibits, numbers
 from lotwise.report.charts import Spec
 from lotwise.report.page import render
 from lotwise.valuation.ranges import GRADES
@@ -61,6 +61,7 @@ def appraisal_page(
         use_own_sales=settings.use_own_sales,
         specs=specs,
         unscreened=unscreened,
+        exhibits=exhibits.shown(valuer.tables, specs),
         named_roles=valuer.recipe.named_roles(valuer.roles),
     )
 

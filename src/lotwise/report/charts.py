@@ -219,3 +219,53 @@ def place_bars(places: pl.DataFrame, title: str) -> Spec:
     }
     bars = {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}
     return _chart(places, bars, height=18 * max(1, places.height), width=300)
+
+
+def with_choices(chart: Spec, **options: list[str]) -> Spec:
+    """A menu for each of these fields of the data. The first option is shown first."""
+    menus = [
+        {
+            "name": f"chosen_{field}",
+            "value": names[0],
+            "bind": {"input": "select", "options": names, "name": f"{field.title()} "},
+        }
+        for field, names in options.items()
+    ]
+    return chart | {
+        "params": menus,
+        "transform": [{"filter": f"datum.{field} === chosen_{field}"} for field in options],
+    }
+
+
+def box_plots(figures: pl.DataFrame, models: list[str], title: str) -> Spec:
+    encoding = {
+        "y": {"field": "model", "title": None, "scale": {"domain": models}},
+        "x": _number("figure", title, scale={"zero": False}),
+    }
+    mark = {"type": "boxplot", "color": BLUE, "size": 16}
+    return _chart(figures, {"mark": mark, "encoding": encoding}, height=30 * len(models), width=340)
+
+
+def error_against(points: pl.DataFrame) -> Spec:
+    scale = {"type": "log", "nice": False, "padding": 12} if (points["x"] > 0).all() else {"zero": False}
+    encoding = {
+        "x": _number("x", None, scale=scale, axis={"format": ".3~s", "tickCount": 4, "grid": False}),
+        "y": _number("figure", "MAPE, %"),
+        "tooltip": [{"field": "segment"}, _number("figure", "MAPE, %")],
+    }
+    return _chart(
+        points, {"mark": {"type": "circle", "size": 45, "color": BLUE}, "encoding": encoding}, height=220
+    )
+
+
+def loss_curves(losses: pl.DataFrame) -> Spec:
+    encoding = {
+        "x": _number("epoch", "Epoch", axis={"tickMinStep": 1}),
+        "y": _number("loss", "Mean squared error", scale={"zero": False}, axis={"format": ".3~g"}),
+        "color": {"field": "rows", "title": None, "scale": {"range": [BLUE, ORANGE]}},
+    }
+    return _chart(
+        losses.unpivot(index="epoch", variable_name="rows", value_name="loss"),
+        {"mark": "line", "encoding": encoding},
+        height=220,
+    )

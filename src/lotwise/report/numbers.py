@@ -44,10 +44,22 @@ def figure(number: float | None) -> str:
     return f"{number:,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
-def scatter(tested: pl.DataFrame) -> pl.DataFrame:
+def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return (
+        figure(value)
+        if isinstance(value, float | None)
+        else f"{value:,}"
+        if isinstance(value, int)
+        else str(value)
+    )
+
+
+def scatter(tested: pl.DataFrame, most: int = MOST_POINTS) -> pl.DataFrame:
     valued = tested.drop_nulls("value").sort("value", "price")
     outcome = pl.when(pl.col("price").is_between("low", "high")).then(pl.lit("Inside its range"))
-    return valued.gather_every(1 + (valued.height - 1) // MOST_POINTS).select(
+    return valued.gather_every(1 + max(0, valued.height - 1) // most).select(
         pl.col("value", "price").round_sig_figs(4), outcome=outcome.otherwise(pl.lit("Outside its range"))
     )
 

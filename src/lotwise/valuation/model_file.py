@@ -15,7 +15,6 @@ import numpy as np
 from lotwise.core.errors import LotwiseError, ModelFileError
 from lotwise.core.files import PathLike, replacing
 from lotwise.core.state import Arrays, pack, unpack
-from lotwise.models.base import Fitted
 from lotwise.models.registry import FAMILIES, family_named
 
 FORMAT = "lotwise model"
@@ -52,7 +51,7 @@ def read(path: PathLike, kind: type[Saved]) -> Saved:
                 for name in archive.namelist()
                 if name.endswith(".npy")
             }
-        saved: Saved = unpack(kind, state, arrays, {Fitted: family_named(header["family"]).fitted_type})
+        saved: Saved = unpack(kind, state, arrays, {}, lambda name: family_named(name).saved_types)
     except LotwiseError:
         raise
     except (

@@ -60,7 +60,8 @@ class Calibration:
 def scores_of(errors: Floats, appraised: Appraised, later: Flags) -> tuple[Floats, Floats]:
     """The fields of a Calibration. Later errors are net of the trend's doubt, which ranges add back."""
     net = np.sqrt(np.maximum(errors**2 - (NormalDist().inv_cdf(0.95) * appraised.doubt) ** 2, 0))
-    return (errors / appraised.spread)[~later], (net / appraised.spread)[later]
+    valued = ~np.isnan(errors)
+    return (errors / appraised.spread)[valued & ~later], (net / appraised.spread)[valued & later]
 
 
 def grades(fsd: Floats) -> pl.Series:

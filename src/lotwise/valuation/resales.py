@@ -44,7 +44,7 @@ def fit_carryover(estimator: Estimator) -> Carryover:
         return Carryover(PRIOR, 1.0)
     later = resold[rows]
     estimates = estimator.estimate(sold.homes[later], sold.owner[later, None])
-    miss, spread = sold.log_price[later] - estimates.log_value, estimates.spread
+    miss, spread = np.nan_to_num(sold.log_price[later] - estimates.log_value), estimates.spread
     design, target = terms / spread[:, None], miss / spread
     # A premium for having been resold is held at zero harder than the share is.
     penalty = PRIOR_PAIRS * np.diag([1, 1, 4 / np.median(spread) ** 2, 1 / np.median(spread) ** 2])
@@ -79,7 +79,7 @@ def _earlier_misses(
     row, sale = pairs["row"].to_numpy(), pairs["sale"].to_numpy()
 
     then = estimator.estimate(sold.homes[sale], sold.owner[sale, None])
-    miss = np.clip(sold.log_price[sale] - then.log_value, -4 * then.spread, 4 * then.spread)
+    miss = np.clip(np.nan_to_num(sold.log_price[sale] - then.log_value), -4 * then.spread, 4 * then.spread)
     fresh = np.exp(-(homes.time[row] - sold.homes.time[sale]) / FADING_YEARS)
     rows, group, counts = np.unique(row, return_inverse=True, return_counts=True)
     terms = [np.bincount(group, term) / counts for term in (miss, miss * fresh, np.ones(len(row)), fresh)]

@@ -19,11 +19,15 @@ from lotwise.data.reading.sources import Source, read_table
 from lotwise.features.homes import Homes, date_at
 from lotwise.intake.properties import Roll, read_properties
 from lotwise.intake.recipe import Recipe
+from lotwise.models.base import exhibits_of
 from lotwise.valuation import model_file
-from lotwise.valuation.estimator import Estimator
+from lotwise.valuation.estimator import Appraised, Estimator
 from lotwise.valuation.ranges import Calibration, grades
 from lotwise.valuation.resales import Carryover
 from lotwise.valuation.scope import Scope, column_faults, judge
+
+FELL_BACK = "no comparables, so the median of matching sales"
+NOT_POSITIVE = "no value: the model gives zero or less"
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,14 @@ class Valuer:
     def last_sale(self) -> datetime.date | None:
         return date_at(self.estimator.fitted.trend.times[-1]) if self.roles.date else None
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """What the family shows of itself: coefficients, rules, terms, tuning, loss or choices."""
+        return {
+            title: pl.DataFrame(columns, strict=False)
+            for title, columns in exhibits_of(self.estimator.fitted).items()
+        }
+
     def save(self, path: PathLike) -> None:
         model_file.write(path, self.provenance.settings["model"], self)
 
@@ -91,7 +103,13 @@ class Valuer:
             verdicts = judge(self.scope, market, homes)
             valued = ~verdicts.refused
             figures = np.full((4, frame.height), np.nan)
-            figures[:, valued] = self._figures(homes[valued], owners[valued], settings)
+            appraised = self._appraised(homes[valued], owners[valued], settings)
+            figures[:, valued] = self._figures(appraised, homes.time[valued], settings.level)
+        for row in np.flatnonzero(valued)[appraised.fell_back]:
+            before = verdicts.status[row]
+            verdicts.status[row] = f"flagged: {FELL_BACK}" if before == "ok" else f"{before}; {FELL_BACK}"
+        for row in np.flatnonzero(valued & np.isnan(figures[0])):
+            verdicts.status[row], figures[3, row], valued[row] = NOT_POSITIVE, np.nan, False
         value, low, high, fsd = (pl.Series(column, nan_to_null=True) for column in figures)
         columns = {
             "value": value.round_sig_figs(7),
@@ -105,13 +123,31 @@ class Valuer:
             columns["as_of"] = frame[self.roles.date]
         return pl.DataFrame(columns)
 
-    def _figures(self, homes: Homes, owners: Ints, settings: ValueSettings) -> list[Floats]:
-        """Value, low, high and FSD."""
+    def estimates(self, frame: pl.DataFrame, settings: ValueSettings, in_sample: bool = False) -> pl.Series:
+        """The model's raw output for each row that has a place, whether or not that is fit to be a value.
+
+        `in_sample` lets a sale's own price count, as training errors in the literature do.
+        """
+        homes, owners = self.estimator.market.identify(self._dated(frame, settings.as_of))
+        placed = ~np.isnan(homes.position[:, 0]) | (self.estimator.market.donors.known_place(homes) >= 0)
+        amounts = np.full(len(homes), np.nan)
+        amounts[placed] = self.estimator.amounts(
+            homes[placed], np.full_like(owners[placed, :1], -1) if in_sample else owners[placed]
+        )
+        return pl.Series("estimate", amounts, nan_to_null=True).round_sig_figs(7)
+
+    def _appraised(self, homes: Homes, owners: Ints, settings: ValueSettings) -> Appraised:
         appraised = self.estimator.estimate(homes, owners)
-        if settings.use_own_sales:
-            appraised = self.carryover.applied(self.estimator, homes, owners, appraised)
-        ahead = homes.time - self.estimator.fitted.trend.times[-1]
-        half = self.calibration.half_width(appraised, ahead, settings.level)
+        return (
+            self.carryover.applied(self.estimator, homes, owners, appraised)
+            if settings.use_own_sales
+            else appraised
+        )
+
+    def _figures(self, appraised: Appraised, time: Floats, level: float) -> list[Floats]:
+        """Value, low, high and FSD."""
+        ahead = time - self.estimator.fitted.trend.times[-1]
+        half = self.calibration.half_width(appraised, ahead, level)
         money = [np.exp(appraised.log_value + side * half) for side in (0, -1, 1)]
         return [*money, self.calibration.fsd(appraised, ahead).round(4)]
 

@@ -66,7 +66,9 @@ def read_affix(before: str, after: str, is_money: bool) -> Affix | None:
     if words and words[0] in MULTIPLIERS and (is_money or currency or words[0] != "m"):
         scale *= MULTIPLIERS[words.pop(0)]
     unit = "".join(words)
-    is_word = sum(word.isascii() for word in words) <= 1 and re.fullmatch(r"([^\W\d]|[/%°]|m2|[^\x00-\x7f]){0,12}", unit)
+    is_word = sum(word.isascii() for word in words) <= 1 and re.fullmatch(
+        r"([^\W\d]|[/%°]|m2|[^\x00-\x7f]){0,12}", unit
+    )
     if before or not (unit in _SPELLINGS or is_word):
         return None
     return Affix(scale, currency, _SPELLINGS.get(unit, unit.removesuffix("s")))

@@ -39,7 +39,8 @@ class FittedComparables:
 
 
 class Comparables(Family):
-    fitted_type: ClassVar[type[Fitted]] = FittedComparables
+    saved_types: ClassVar = {Fitted: FittedComparables}
+    is_cross_fitted = False
 
     neighbours: int | None = Field(None, ge=6, le=200)
     """How many comparables each value has. The effort sets the default."""

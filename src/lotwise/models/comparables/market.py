@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lotwise.core.arrays import Floats, Ints
+from lotwise.market.trend import roughness, time_knots
 from lotwise.models.comparables.inputs import Described
 from lotwise.numerics.kriging import DEGREES_OF_FREEDOM
 from lotwise.numerics.ridge import fold_moments, held_out_loss, ridge, ridge_without_each
@@ -14,8 +15,6 @@ FOLDS = 12
 HINGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 SALES_FOR_HINGES = 100
 MOST_LEVELS = 80
-KNOTS_A_YEAR = 6
-MOST_KNOTS = 120
 SALES_A_DISTRICT = 150
 STRENGTHS = (1.0, 3.0, 10.0, 30.0, 100.0)
 
@@ -73,21 +72,17 @@ class Basis:
         return coefficients * ((columns >= len(self.knots)) & (columns < len(columns) - len(self.districts)))
 
     def penalty(self, columns: int, strength: float) -> Floats:
-        """Ridge on the effects. The trend pays for changing its slope, and a little for having one."""
+        """Ridge on the effects, and the trend's roughness."""
         knots = len(self.knots)
         penalty = strength * np.eye(columns)
-        gaps = np.diff(self.knots)[:, None]
-        slopes = np.diff(np.eye(knots), axis=0) / gaps
-        bends = np.diff(slopes, axis=0)
-        penalty[:knots, :knots] = 3 * bends.T @ bends + slopes.T @ (gaps * slopes) + 1e-6 * np.eye(knots)
+        penalty[:knots, :knots] = roughness(self.knots)
         penalty[knots, knots] = min(strength, 1.0)
         return penalty
 
 
 def fit_basis(homes: Described, level_counts: Ints) -> Basis:
     first, last = homes.time.min(), homes.time.max()
-    steps = max(1, min(int((last - first) * KNOTS_A_YEAR), MOST_KNOTS, len(homes.time) // 30))
-    knots = np.unique(np.linspace(first, last, steps + 1))
+    knots = time_knots(homes.time)
     graded = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in homes.scores.T], bool)
     curved = np.flatnonzero(graded & (len(homes.time) >= SALES_FOR_HINGES))
     level_columns, used = [], 0

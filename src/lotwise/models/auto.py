@@ -1,0 +1,182 @@
+"""Choosing a model for the market, and with `--by` for each segment. The pooled model serves the rest."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri
+
+from lotwise.core.arrays import Floats, Ints
+from lotwise.core.errors import DeclinedError
+from lotwise.core.threads import thread_map
+from lotwise.features.homes import Homes
+from lotwise.market.trend import Trend
+from lotwise.models.base import (
+    Estimates,
+    Exhibits,
+    Family,
+    Fitted,
+    Member,
+    Names,
+    Training,
+    blind_estimates,
+    exhibits_of,
+)
+from lotwise.models.registry import BY_SEGMENT, fit_member
+
+FEWEST_PROPERTIES = 20
+FALSE_WINS = 0.025
+"""The chance that some candidate which is no better than the pooled model is chosen over it."""
+
+
+@dataclass(frozen=True)
+class Local:
+    member: Member
+    segment: int
+    owners: Ints
+    """The market's number for each of the segment's properties."""
+    spread_scale: float
+
+    def predict(self, homes: Homes, owners: Ints, market: Trend) -> Estimates:
+        """Outside the segment's own dates, the market's trend carries the value."""
+        at = np.minimum(np.searchsorted(self.owners, owners), len(self.owners) - 1)
+        own = -np.sort(-np.where(self.owners[at] == owners, at, -1), axis=1).astype(np.int32)
+        within = self.member.fitted.trend.within(homes.time)
+        log_value, spread, fell_back = self.member.fitted.predict(replace(homes, time=within), own)
+        return Estimates(
+            log_value + market.level(homes.time) - market.level(within), spread * self.spread_scale, fell_back
+        )
+
+
+@dataclass(frozen=True)
+class FittedAuto:
+    pooled: Member
+    spread_scale: float
+    locals: tuple[Local, ...]
+    exhibits: Exhibits
+
+    @property
+    def trend(self) -> Trend:
+        return self.pooled.fitted.trend
+
+    def predict(self, homes: Homes, owners: Ints) -> Estimates:
+        (log_value, spread), fell_back = np.zeros((2, len(homes))), np.zeros(len(homes), bool)
+        segment = np.full(len(homes), -1) if homes.segment is None else homes.segment
+        is_pooled = ~np.isin(segment, [local.segment for local in self.locals])
+        for local in (None, *self.locals):
+            rows = np.flatnonzero(segment == local.segment if local else is_pooled)
+            if len(rows):
+                found = (
+                    local.predict(homes[rows], owners[rows], self.trend)
+                    if local
+                    else self.pooled.fitted.predict(homes[rows], owners[rows])
+                )
+                log_value[rows], spread[rows] = (
+                    found.log_value,
+                    found.spread * (1 if local else self.spread_scale),
+                )
+                fell_back[rows] = False if found.fell_back is None else found.fell_back
+        return Estimates(log_value, spread, fell_back)
+
+
+class Trial(NamedTuple):
+    member: Member
+    errors: Floats
+    """Each sale's absolute log error, without its own price."""
+    spread_scale: float
+    """What puts the family's spreads on the scale of its errors, so that one calibration serves all."""
+
+
+class Auto(Family):
+    saved_types: ClassVar = {Fitted: FittedAuto}
+
+    candidates: Annotated[Names, Field(min_length=1)] = ("linear", "bagging", "forest", "boosting", "cubist")
+    pooled: str = "comparables"
+
+    def members(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.pooled, *self.candidates)))
+
+    def fit(self, training: Training) -> FittedAuto:
+        """With `--by` and another `--model`, that family is the pooled model and each segment's, unchosen."""
+        settings, segment = training.settings, training.homes.segment
+        only = None if settings.model == BY_SEGMENT else settings.model
+        candidates = (only,) if only else tuple(dict.fromkeys(self.candidates))
+        pooled = _trial(only or self.pooled, training)
+        if segment is None:
+            rival, row = _choose(candidates, training, pooled.errors, pooled.member.family)
+            best = rival or pooled
+            return FittedAuto(
+                best.member,
+                best.spread_scale,
+                (),
+                _choices([{"segment": "all"} | row]) | exhibits_of(best.member.fitted),
+            )
+
+        def local(code: int) -> tuple[Local | None, dict[str, Any]]:
+            rows = np.flatnonzero(segment == code)
+            part, owners = training.only(rows)
+            names = candidates if len(owners) >= FEWEST_PROPERTIES else ()
+            trial, row = _choose(names, part, pooled.errors[rows], pooled.member.family, is_forced=bool(only))
+            label = training.layout.labels[training.layout.segment or 0][code]
+            return trial and Local(trial.member, code, owners, trial.spread_scale), {"segment": label} | row
+
+        counts = np.bincount(segment[segment >= 0], minlength=1)
+        large = np.argsort(-counts, kind="stable")[: (counts >= settings.segment_rows).sum()].tolist()
+        found = thread_map(local, large)
+        rest = ~np.isin(segment, large)
+        others = {
+            "segment": "all others",
+            "sales": int(rest.sum()),
+            "model": f"pooled {pooled.member.family}",
+            "why": f"unseen, or under {settings.segment_rows} sales",
+        }
+        exhibits = _choices([*(row for _, row in found), others]) | exhibits_of(
+            pooled.member.fitted, "pooled "
+        )
+        return FittedAuto(
+            pooled.member, pooled.spread_scale, tuple(each for each, _ in found if each), exhibits
+        )
+
+
+def _trial(name: str, training: Training) -> Trial:
+    member = fit_member(name, training)
+    blind = blind_estimates(member.fitted, training)
+    errors = np.nan_to_num(np.abs(blind.log_value - training.log_price), nan=3.0)
+    return Trial(member, errors, max(float(np.quantile(errors / blind.spread, 0.85)), 1e-6))
+
+
+def _choose(
+    names: tuple[str, ...], training: Training, pooled_errors: Floats, pooled: str, is_forced: bool = False
+) -> tuple[Trial | None, dict[str, Any]]:
+    """The best candidate if it beats the pooled model by more than noise, and the record of why."""
+    trials, why = [], "too few different properties"
+    for name in names:
+        try:
+            trials.append(_trial(name, training))
+        except DeclinedError as reason:
+            why = f"{name} declined: {reason}"
+    row = {
+        "sales": len(pooled_errors),
+        "model": f"pooled {pooled}",
+        "why": why,
+        "pooled error": float(pooled_errors.mean()),
+    }
+    if not trials:
+        return None, row
+    row |= {f"{trial.member.family} error": float(trial.errors.mean()) for trial in trials}
+    best = min(trials, key=lambda trial: trial.errors.mean())
+    gains = pooled_errors - best.errors
+    # Sales of one property are one piece of evidence.
+    noise = float(np.linalg.norm(np.bincount(training.owner, gains - gains.mean())) / len(gains))
+    needed = -ndtri(FALSE_WINS / len(trials)) * noise
+    name = best.member.family
+    if is_forced:
+        return best, row | {"model": name, "why": "asked for"}
+    why = f"{name} gains {gains.mean():.4f} in mean log error, where noise allows {needed:.4f}"
+    return (best, row | {"model": name, "why": why}) if gains.mean() > needed else (None, row | {"why": why})
+
+
+def _choices(rows: list[dict[str, Any]]) -> Exhibits:
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return {"choices": {name: [row.get(name) for row in rows] for name in columns}}

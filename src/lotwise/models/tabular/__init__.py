@@ -1,0 +1,1 @@
+"""What the families that learn from one matrix of columns have in common."""
