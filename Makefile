@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/lotwise demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

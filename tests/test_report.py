@@ -73,3 +73,19 @@ def test_a_profile_is_written_even_without_a_price(small, tmp_path):
     page = opened(lotwise.check(small.drop("price"), out=tmp_path).files["profile"])
     assert "looks like the price" in page
     assert drawn(page) > {"histogram_0", "volume"}
+
+
+def test_the_comparison_draws_every_chart_and_keeps_text_as_text(tmp_path):
+    sales = lotwise.simulate(rows=2500, municipalities=7, years=1, seed=3).sales
+    sales = sales.with_columns(
+        pl.col("municipality") + HOSTILE, (50 * pl.len().over("municipality")).alias(HOSTILE)
+    )
+    settings = {"split": "rolling", "train_months": 8, "test_months": 2, "segment_rows": 50}
+    comparison = lotwise.compare(sales, out=tmp_path, models="linear,network", **settings)
+    page = opened(comparison.files["report"])
+    charts = {name.rstrip("0123456789") for name in drawn(page)}
+    assert charts == {"scatter", "errors", "error_map", "box_mape", "box_cod", "against_", "loss_"}
+    assert "Error against &lt;/script&gt;" in page
+    assert "<title>Comparison" in page
+    assert f"<td>{comparison.leaderboard['mdape'][0]:.2f}</td>" in page
+    assert "Squared correlation on training rows" in page

@@ -42,7 +42,8 @@ def run_trials(review: Review, settings: CompareSettings) -> Trials:
     splits = [split for split in splits_for(review.sales, settings) if split.is_test.any()]
     if not splits:
         raise LotwiseError("The split leaves no sale to test on. Change --split, --test-share or --block-km.")
-    tested, fitted, runs, tables = [SCHEMA.to_frame()], [SCHEMA.to_frame()], [], {}
+    tested, fitted, tables = [SCHEMA.to_frame()], [SCHEMA.to_frame()], {}
+    runs: list[tuple[object, ...]] = []
     steps = len(splits) * len(settings.models)
     for split in splits:
         window = Window(review, split, settings, segments)

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from lotwise.backtest.splits import Split
-from lotwise.core.settings import FitSettings, ValueSettings
+from lotwise.core.settings import FitSettings, ValueSettings, checked
 from lotwise.data.reading.table import blanks
 from lotwise.intake.review import Review, review_sales
 from lotwise.valuation.valuer import Valuer
@@ -84,7 +84,7 @@ class Window:
         """The training rows, or an even sample of many, each with its own price let in."""
         kept = self.training.screened.kept
         rows = self.split.is_train.arg_true().gather(kept[:: 1 + len(kept) // MOST_TRAINING_ROWS]).sort()
-        estimate = valuer.estimates(self.review.sales.frame[rows], ValueSettings(), in_sample=True)
+        estimate = valuer.estimates(self.review.sales.frame[rows], checked(ValueSettings, {}), in_sample=True)
         return self._table(
             valuer,
             rows,

@@ -41,7 +41,11 @@ class NeuralNetwork(Tabular):
 
     def learn(self, examples: Examples) -> Learned:
         x, y = examples.x, examples.y
-        scaler, centre, scale = fit_scaler(x, 0.005), float(y.mean()), float(y.std()) or 1.0
+        scaler, centre, scale = (
+            fit_scaler(x, 0.005, examples.design.is_indicator),
+            float(y.mean()),
+            float(y.std()) or 1.0,
+        )
         z, validates = scaler(x), examples.folds(VALIDATION_PARTS) == 0
         batch = self.batch or int(np.clip(len(y) // FEWEST_BATCHES, 4, 64))
 

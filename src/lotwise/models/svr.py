@@ -43,7 +43,7 @@ class LinearSvr(Tabular):
         return KernelMap("linear", 1.0, 1, z[:0])
 
     def learn(self, examples: Examples) -> Learned:
-        scaler, y = fit_scaler(examples.x, self.tail), examples.y
+        scaler, y = fit_scaler(examples.x, self.tail, examples.design.is_indicator), examples.y
         z, centre, scale = scaler(examples.x), float(np.median(y)), float(y.std()) or 1.0
         kernel = self.kernel(z, examples)
         costs = np.array([self.c / scale]) if self.c else COSTS

@@ -21,20 +21,8 @@ class Grown(NamedTuple):
     """Each node's rows are `rows[start:stop]`."""
 
 
-def grow(
-    bins: Ints,
-    cuts: Floats,
-    y: Floats,
-    weights: Floats,
-    least: int,
-    tried: int,
-    seed: int,
-    by_deviation: bool = False,
-) -> Grown:
-    """Leaves hold `least` rows or more. Each split is the best in `tried` random columns.
-
-    It lowers the squared error most, or the standard deviation if `by_deviation`.
-    """
+def grow(bins: Ints, cuts: Floats, y: Floats, weights: Floats, least: int, tried: int, seed: int) -> Grown:
+    """Leaves hold `least` rows or more. Each split has the least squared error in `tried` random columns."""
     rows = np.flatnonzero(weights).astype(np.int32)
     room = 2 * max(1, len(rows) // least)
     features, children, spans = (
@@ -52,7 +40,6 @@ def grow(
         rows,
         least,
         tried,
-        by_deviation,
         seed,
         features,
         thresholds,
@@ -117,7 +104,6 @@ def _grow(
     rows: Ints,
     least: int,
     tried: int,
-    by_deviation: bool,
     seed: int,
     features: Ints,
     thresholds: Floats,
@@ -125,9 +111,9 @@ def _grow(
     values: Floats,
     spans: Ints,
 ) -> tuple[int, int]:
-    tally = np.zeros((cuts.shape[1] + 1, 4))
+    tally = np.zeros((cuts.shape[1] + 1, 3))
     used, spare = np.empty(cuts.shape[1] + 1, np.int32), np.empty(len(rows), np.int32)
-    terms = np.empty((len(rows), 3))
+    terms = np.empty((len(rows), 2))
     columns, depths = np.arange(len(bins)), np.zeros(len(features), np.int32)
     state = (seed * 2654435761 + 12345) % 2147483646 + 1
     spans[0, 1] = len(rows)
@@ -137,26 +123,24 @@ def _grow(
         weight = total = squares = 0.0
         for at in range(start, stop):
             w, target = weights[rows[at]], y[rows[at]]
-            terms[at, 0], terms[at, 1], terms[at, 2] = w, w * target, w * target * target
+            terms[at, 0], terms[at, 1] = w, w * target
             weight, total, squares = weight + w, total + w * target, squares + w * target * target
         values[node], children[node, 0], children[node, 1] = total / weight, node, node
-        best, best_column, best_bin, looked = _score(weight, total, squares, by_deviation), -1, 0, 0
-        best += 1e-9 * abs(best)
+        best, best_column, best_bin, looked = total * total / weight, -1, 0, 0
+        best += 1e-9 * squares
         can_split = stop - start >= 2 * least and squares - total * total / weight > 1e-12 * squares
         for slot in range(len(columns) if can_split else 0):
             state = state * 48271 % 2147483647
             pick = slot + state % (len(columns) - slot)
             columns[slot], columns[pick] = columns[pick], columns[slot]
             filled = _tally(bins[columns[slot]], rows, terms, start, stop, tally, used)
-            n = w = s = q = 0.0
+            n = w = s = 0.0
             for at in range(filled):
                 b = used[at]
-                w, s, q, n = w + tally[b, 0], s + tally[b, 1], q + tally[b, 2], n + tally[b, 3]
-                tally[b, 0] = tally[b, 1] = tally[b, 2] = tally[b, 3] = 0.0
+                w, s, n = w + tally[b, 0], s + tally[b, 1], n + tally[b, 2]
+                tally[b, 0] = tally[b, 1] = tally[b, 2] = 0.0
                 if n >= least and stop - start - n >= least:
-                    score = _score(w, s, q, by_deviation) + _score(
-                        weight - w, total - s, squares - q, by_deviation
-                    )
+                    score = s * s / w + (total - s) ** 2 / (weight - w)
                     if score > best:
                         best, best_column, best_bin = score, columns[slot], (b + used[at + 1] - 1) // 2
             looked += filled > 1
@@ -186,29 +170,22 @@ def _grow(
 
 
 @compiled
-def _score(weight: float, total: float, squares: float, by_deviation: bool) -> float:
-    """Higher is better. The sum of squares is the same for every split, so it is left out."""
-    return -np.sqrt(max(squares * weight - total * total, 0.0)) if by_deviation else total * total / weight
-
-
-@compiled
 def _tally(column: Ints, rows: Ints, terms: Floats, start: int, stop: int, tally: Floats, used: Ints) -> int:
     """Add the rows to their bins, and list the bins in use in order."""
     filled, low, high = 0, len(tally), 0
     for at in range(start, stop):
         b = int(column[rows[at]])
-        if tally[b, 3] == 0:
+        if tally[b, 2] == 0:
             used[filled] = b
             filled, low, high = filled + 1, min(low, b), max(high, b)
         tally[b, 0] += terms[at, 0]
         tally[b, 1] += terms[at, 1]
-        tally[b, 2] += terms[at, 2]
-        tally[b, 3] += 1
+        tally[b, 2] += 1
     if filled * filled > 3 * (high - low):
         filled = 0
         for b in range(low, high + 1):
             used[filled] = b
-            filled += tally[b, 3] > 0
+            filled += tally[b, 2] > 0
     else:
         for at in range(1, filled):
             b, to = used[at], at

@@ -158,15 +158,15 @@ def _smoothed(
             continue
         child, own = node, smoothed[node]
         while child:
-            parent, table = models[parents[child]], moments[child]
-            # The share that fits the child's rows best: Cov(parent's error, gap) / Var(gap).
+            parent, table = models[parents[child]], moments[node]
+            # The share that fits the leaf's rows best: Cov(parent's error, gap) / Var(gap).
             agreement = gap = 0.0
             for a in range(width - 1):
                 agreement += (own[a] - parent[a]) * table[a, -1]
                 for b in range(width - 1):
                     agreement -= (own[a] - parent[a]) * table[a, b] * parent[b]
                     gap += (own[a] - parent[a]) * table[a, b] * (own[b] - parent[b])
-            n = table[-2, -2]
+            n = moments[child, -2, -2]
             share = (min(max(agreement / gap, 0.0), 1.0) if gap > 1e-12 else 0.5) * n / (n + SMOOTHING_ROWS)
             for a in range(width):
                 own[a] = share * own[a] + (1 - share) * parent[a]

@@ -11,7 +11,8 @@ from lotwise.numerics.cart import grow
 from lotwise.numerics.compiled import compiled
 from lotwise.numerics.model_tree import leaf_models
 
-BINS = 256
+BINS = 1024
+COMMITTEE_SHARE = 0.8
 EXTRAPOLATION = 0.1
 
 
@@ -27,32 +28,47 @@ class Rules:
     bounds: Floats
     """Of each rule's output."""
     cases: Ints
-    default: Floats
-    """The estimate of the rule's member where none of its rules covers a row."""
+    default: float
+    """The estimate where no rule covers a row. A member without a rule for it has no say."""
 
     def predict(self, x: Floats) -> Floats:
         columns = np.ascontiguousarray(x.T, np.float32)
         starts = np.flatnonzero(np.diff(self.member, prepend=-1, append=-1))
-        estimate = np.zeros(len(x))
+        estimate, voters = np.zeros((2, len(x)))
         for first, last in pairwise(starts):
             total, count = _covered(
                 columns,
                 np.ascontiguousarray(x),
                 *(part[first:last] for part in (self.lower, self.upper, self.coefficients, self.bounds)),
             )
-            estimate += np.where(count > 0, total / np.maximum(count, 1), self.default[first])
-        return estimate / (len(starts) - 1)
+            estimate += total / np.maximum(count, 1)
+            voters += count > 0
+        return np.where(voters > 0, estimate / np.maximum(voters, 1), self.default)
 
 
 def fit_rules(x: Floats, y: Floats, committees: int, most_rules: int) -> Rules:
-    """Each member aims at the truth plus the last member's miss. Columns should be of about unit scale."""
+    """Each member aims at the truth plus the last member's miss. Columns should be of about unit scale.
+
+    Splits go where one linear model and the members so far fail, since the leaves' models fit the rest.
+    """
     x = np.ascontiguousarray(x)
     bins, cuts = binned(x, BINS)
     columns = np.ascontiguousarray(x.T, np.float32)
-    members, target = [], y
+    members, target, agreed = [], y, np.zeros(len(y))
+    wide = np.column_stack([x, np.ones(len(y))])
+    inverse = np.linalg.pinv(wide.T @ wide, hermitian=True)
     for member in range(committees):
-        least = max(8, len(y) // (5 * most_rules))
-        grown = grow(bins, cuts, target, np.ones(len(y)), least, len(bins), member, by_deviation=True)
+        explained = wide @ (inverse @ (target @ wide))
+        explained += COMMITTEE_SHARE * (agreed / member - explained) if member else 0
+        grown = grow(
+            bins,
+            cuts,
+            target - explained,
+            np.ones(len(y)),
+            max(8, len(y) // (8 * most_rules)),
+            len(bins),
+            member,
+        )
         lower, upper, coefficients, ranges = leaf_models(grown, x, target, most_rules)
         bounds = ranges + EXTRAPOLATION * np.diff(ranges, axis=1) * [-1, 1]
         total, count = _covered(columns, x, lower, upper, coefficients, bounds)
@@ -65,11 +81,14 @@ def fit_rules(x: Floats, y: Floats, committees: int, most_rules: int) -> Rules:
             coefficients,
             bounds,
             cases,
-            np.full(len(cases), target.mean()),
         )
         members.append([part[kept] for part in parts])
-        target = 2 * y - np.where(count > 0, total / np.maximum(count, 1), target.mean())
-    return Rules(*(np.concatenate(parts) for parts in zip(*members, strict=True)))
+        agreed += total / count
+        target = 2 * y - total / count
+    numbers, lower, upper, coefficients, bounds, cases = (
+        np.concatenate(parts) for parts in zip(*members, strict=True)
+    )
+    return Rules(numbers, lower, upper, coefficients, bounds, cases, float(y.mean()))
 
 
 @compiled

@@ -12,7 +12,7 @@ from lotwise.numerics import sphere
 from lotwise.numerics.scores import correlations
 
 NUMBER, BLANK, LEVEL, OTHER, LEVEL_PRICE = range(5)
-FEW_LEVELS = 6
+FEW_LEVELS = 16
 ALL_LEVELS = 20
 MOST_LEVELS = 500
 SALES_A_LEVEL = 10
@@ -170,11 +170,16 @@ class Scaler:
         return (np.clip(x, self.low, self.high) - self.centre) / self.scale
 
 
-def fit_scaler(x: Floats, tail: float | None) -> Scaler:
+def fit_scaler(x: Floats, tail: float | None, unscaled: Flags | bool = False) -> Scaler:
     """`tail` is the share at each end that lies outside the bounds. A rare yes or no keeps both values."""
     low, high = np.full((2, x.shape[1]), np.inf) * [[-1], [1]]
     if tail is not None:
         low, high = np.quantile(x, [tail, 1 - tail], axis=0, method="nearest")
         low, high = np.where(low < high, [low, high], [x.min(axis=0), x.max(axis=0)])
     held = np.clip(x, low, high)
-    return Scaler(low, high, held.mean(axis=0), np.where(held.std(axis=0) > 0, held.std(axis=0), 1))
+    return Scaler(
+        low,
+        high,
+        held.mean(axis=0),
+        np.where((held.std(axis=0) > 0) & ~np.asarray(unscaled), held.std(axis=0), 1),
+    )
