@@ -1,12 +1,23 @@
 """Our compiled loops beside the usual way to do the same sums, on one core, in one run."""
 
+import warnings
+
 import lightgbm
 import numpy as np
+from sklearn.covariance import MinCovDet
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 from timing import spent
 
 from lotwise.core.arrays import Floats, Ints
+from lotwise.core.threads import using_cores
+from lotwise.numerics.binning import binned
+from lotwise.numerics.cart import BINS, bagged
 from lotwise.numerics.kriging import PARTS, WIDTH, Kernel, krige
+from lotwise.numerics.mcd import robust_distances
+from lotwise.numerics.network import fit_network
 from lotwise.numerics.trees import from_lightgbm
 
 ROWS, NEIGHBOURS = 20_000, 30
@@ -52,7 +63,27 @@ def main() -> None:
             lambda: booster.predict(points, num_threads=1),
         ),
     }
-    with threadpool_limits(1):
+    few, their_target = points[:5000, :16].astype(float), target[:5000]
+    forest = RandomForestRegressor(20, max_features=8)
+    network = MLPRegressor(hidden_layer_sizes=(128, 64, 32, 16), batch_size=64, max_iter=10)
+    races |= {
+        "Growing a forest, against scikit-learn": (
+            lambda: bagged(few, *binned(few, BINS), their_target, np.arange(5000), range(20), 1, 8, 5000),
+            lambda: forest.fit(few, their_target),
+        ),
+        "Training the network, against scikit-learn": (
+            lambda: fit_network(
+                few, their_target, np.arange(5000) < 64, (128, 64, 32, 16), 64, 10, 10, 0.001, 0
+            ),
+            lambda: network.fit(few, their_target),
+        ),
+        "Robust distances, against scikit-learn": (
+            lambda: robust_distances(few[:, :4]),
+            lambda: MinCovDet().fit(few[:, :4]),
+        ),
+    }
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    with threadpool_limits(1), using_cores(1):
         for name, race in races.items():
             ours, usual = (min(spent(work).wall for _ in range(3)) for work in race)
             print(f"{name}: {ours:.2f} s and {usual:.2f} s, {usual / ours:.1f} times as fast")

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from lotwise.core.arrays import Flags, Floats
 from lotwise.models.tabular.design import Design, Scaler, fit_scaler
-from lotwise.models.tabular.family import Examples, Learned, Tabular, saved_with
+from lotwise.models.tabular.family import SMALL, Examples, Learned, Tabular, saved_with
 from lotwise.numerics.nearest import point_tree
 from lotwise.numerics.rules import Rules, fit_rules
 
@@ -50,18 +50,22 @@ class Cubist(Tabular):
     saved_types = saved_with(RuleModel)
 
     committees: int | None = Field(None, ge=1, le=100)
-    rules: int = Field(100, ge=1, le=1000)
+    rules: int = Field(200, ge=1, le=1000)
     """The most in one member."""
     neighbours: int = Field(0, ge=0, le=9)
 
     def learn(self, examples: Examples) -> Learned:
         x, y = examples.x, examples.y
         scaler = fit_scaler(x, 0.001)
-        z = scaler(x)
+        z, committees = scaler(x), self.committees or COMMITTEES[examples.training.effort]
 
         def fit(rows: Flags) -> RuleModel:
+            # In a large market, half the committee shows a fold's errors well enough.
             rules = fit_rules(
-                z[rows], y[rows], self.committees or COMMITTEES[examples.training.effort], self.rules
+                z[rows],
+                y[rows],
+                committees if rows.all() or len(y) < SMALL else -(-committees // 2),
+                self.rules,
             )
             if not self.neighbours:
                 return RuleModel(scaler, rules, None)

@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from lotwise.core.arrays import Floats
-from lotwise.models.tabular.family import Examples, Learned, Tabular, rmse, saved_with, tuning
+from lotwise.models.tabular.family import SMALL, Examples, Learned, Tabular, rmse, saved_with, tuning
 from lotwise.numerics.binning import binned
 from lotwise.numerics.cart import BINS, Bag, bagged, grow
 from lotwise.numerics.trees import Trees, averaged
 
-TREES = {"fast": 60, "standard": 200, "best": 500}
+TREES = {"fast": 60, "standard": 160, "best": 500}
+"""Twice as many in the smallest markets, where trees differ most and cost least."""
 TRIAL_TREES = {"fast": 12, "standard": 24, "best": 60}
 MOST_DRAWS = 25_000
 """A larger market gives each tree a sample, which bounds the time and the model's size."""
@@ -66,13 +67,17 @@ class Forest(Tabular):
             if self.columns
             else sorted({max(1, round(share * len(bins))) for share in self.shares})
         )
-        leaves, columns = zip(*product([self.leaf] if self.leaf else (1, 3), widths), strict=True)
+        # In a small market, chance would pick the leaf size, and the smallest is usually best.
+        leaves, columns = zip(
+            *product([self.leaf] if self.leaf else (1,) if len(y) < SMALL else (1, 3), widths), strict=True
+        )
         errors = [
             grown(TRIAL_TREES[training.effort], *point).limiting_error(y)
             for point in zip(leaves, columns, strict=True)
         ]
         best = int(np.argmin(errors))
-        bag = grown(self.trees or TREES[training.effort], leaves[best], columns[best])
+        count = TREES[training.effort] * (2 if len(y) < SMALL / 10 else 1)
+        bag = grown(self.trees or count, leaves[best], columns[best])
         held_out = np.where(bag.votes > 0, bag.total / np.maximum(bag.votes, 1), y.mean())
         return Learned(
             averaged(bag.trees, len(bag.trees.roots)),

@@ -12,7 +12,6 @@ from lotwise.numerics.compiled import compiled
 from lotwise.numerics.model_tree import leaf_models
 
 BINS = 1024
-COMMITTEE_SHARE = 0.8
 EXTRAPOLATION = 0.1
 
 
@@ -49,23 +48,22 @@ class Rules:
 def fit_rules(x: Floats, y: Floats, committees: int, most_rules: int) -> Rules:
     """Each member aims at the truth plus the last member's miss. Columns should be of about unit scale.
 
-    Splits go where one linear model and the members so far fail, since the leaves' models fit the rest.
+    Splits go where the members so far fail, or at first one linear model. The leaves fit the rest.
     """
     x = np.ascontiguousarray(x)
     bins, cuts = binned(x, BINS)
     columns = np.ascontiguousarray(x.T, np.float32)
     members, target, agreed = [], y, np.zeros(len(y))
     wide = np.column_stack([x, np.ones(len(y))])
-    inverse = np.linalg.pinv(wide.T @ wide, hermitian=True)
+    linear = wide @ np.linalg.lstsq(wide.T @ wide, y @ wide)[0]
     for member in range(committees):
-        explained = wide @ (inverse @ (target @ wide))
-        explained += COMMITTEE_SHARE * (agreed / member - explained) if member else 0
+        explained = agreed / member if member else linear
         grown = grow(
             bins,
             cuts,
             target - explained,
             np.ones(len(y)),
-            max(8, len(y) // (8 * most_rules)),
+            max(8, len(y) // (7 * most_rules)),
             len(bins),
             member,
         )
