@@ -53,15 +53,17 @@ def test_smearing_aims_at_the_mean(plain):
     np.testing.assert_allclose(mean.value(plain)["value"], factor * blind, rtol=1e-5)
 
 
-def test_an_estimate_below_zero_is_no_value_but_is_scored(plain):
+@pytest.mark.parametrize("by", [None, "condition"])
+def test_an_estimate_below_zero_is_no_value_but_is_scored(plain, by):
     steep = plain.with_columns(price=pl.col("price") ** 2 / 1e5, test=ROW % 2 == 0)
     comparison = lotwise.compare(
-        steep, models="linear", target="price", split="test", keep="impossible-price"
+        steep, models="linear", target="price", split="test", keep="impossible-price", by=by
     )
     negative = comparison.backtest.filter(pl.col("estimate") <= 0)
     assert set(negative["value", "low", "confidence", "status"].rows()) == {
         (None, None, None, "no value: the model gives zero or less")
     }
+    assert comparison.backtest["estimate"].null_count() == 0
     misses = comparison.backtest["estimate"] - comparison.backtest["price"]
     assert comparison.leaderboard["rmse"][0] == pytest.approx((misses**2).mean() ** 0.5)
     assert comparison.leaderboard["hit_rate"][0] < 100

@@ -13,6 +13,7 @@ from lotwise.backtest.comparison import run_trials
 from lotwise.backtest.scores import leader_board, metrics
 from lotwise.backtest.splits import KINDS
 from lotwise.core import progress
+from lotwise.core.errors import LotwiseError
 from lotwise.core.files import PathLike, replacing
 from lotwise.core.names import matching
 from lotwise.core.settings import CompareSettings, checked
@@ -40,6 +41,8 @@ class Comparison:
 def compare(sales: Source, out: PathLike | None = None, **settings: Any) -> Comparison:
     """Back-test `models` on the same splits. With `out`, write the tables and a report to that folder."""
     chosen = checked(CompareSettings, settings)
+    if chosen.model_fields_set & {"model", "as_of"}:
+        raise LotwiseError("compare takes `models`, not `model`, and values each sale at its own date.")
     check_params(chosen.models, chosen.param)
     files = planned(out, FILES, sales, chosen)
     with using_cores(chosen.jobs):

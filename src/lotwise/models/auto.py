@@ -1,5 +1,6 @@
 """Choosing a model for the market, and with `--by` for each segment. The pooled model serves the rest."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -19,6 +20,7 @@ from lotwise.models.base import (
     Fitted,
     Member,
     Names,
+    Signed,
     Training,
     blind_estimates,
     exhibits_of,
@@ -30,6 +32,17 @@ FALSE_WINS = 0.025
 """The chance that some candidate which is no better than the pooled model is chosen over it."""
 
 
+class Share(NamedTuple):
+    """The rows that one model values, as that model needs them."""
+
+    rows: Ints
+    fitted: Fitted
+    homes: Homes
+    owners: Ints
+    log_shift: Floats | float
+    spread_scale: float
+
+
 @dataclass(frozen=True)
 class Local:
     member: Member
@@ -38,15 +51,14 @@ class Local:
     """The market's number for each of the segment's properties."""
     spread_scale: float
 
-    def predict(self, homes: Homes, owners: Ints, market: Trend) -> Estimates:
+    def share(self, rows: Ints, homes: Homes, owners: Ints, market: Trend) -> Share:
         """Outside the segment's own dates, the market's trend carries the value."""
+        homes, owners, fitted = homes[rows], owners[rows], self.member.fitted
         at = np.minimum(np.searchsorted(self.owners, owners), len(self.owners) - 1)
         own = -np.sort(-np.where(self.owners[at] == owners, at, -1), axis=1).astype(np.int32)
-        within = self.member.fitted.trend.within(homes.time)
-        log_value, spread, fell_back = self.member.fitted.predict(replace(homes, time=within), own)
-        return Estimates(
-            log_value + market.level(homes.time) - market.level(within), spread * self.spread_scale, fell_back
-        )
+        within = fitted.trend.within(homes.time)
+        shift = market.level(homes.time) - market.level(within)
+        return Share(rows, fitted, replace(homes, time=within), own, shift, self.spread_scale)
 
 
 @dataclass(frozen=True)
@@ -62,22 +74,29 @@ class FittedAuto:
 
     def predict(self, homes: Homes, owners: Ints) -> Estimates:
         (log_value, spread), fell_back = np.zeros((2, len(homes))), np.zeros(len(homes), bool)
-        segment = np.full(len(homes), -1) if homes.segment is None else homes.segment
-        is_pooled = ~np.isin(segment, [local.segment for local in self.locals])
-        for local in (None, *self.locals):
-            rows = np.flatnonzero(segment == local.segment if local else is_pooled)
-            if len(rows):
-                found = (
-                    local.predict(homes[rows], owners[rows], self.trend)
-                    if local
-                    else self.pooled.fitted.predict(homes[rows], owners[rows])
-                )
-                log_value[rows], spread[rows] = (
-                    found.log_value,
-                    found.spread * (1 if local else self.spread_scale),
-                )
-                fell_back[rows] = False if found.fell_back is None else found.fell_back
+        for share in self._shares(homes, owners):
+            found = share.fitted.predict(share.homes, share.owners)
+            log_value[share.rows] = found.log_value + share.log_shift
+            spread[share.rows] = found.spread * share.spread_scale
+            fell_back[share.rows] = False if found.fell_back is None else found.fell_back
         return Estimates(log_value, spread, fell_back)
+
+    def amounts(self, homes: Homes, owners: Ints) -> Floats:
+        amounts = np.exp(self.predict(homes, owners).log_value)
+        for share in self._shares(homes, owners):
+            if isinstance(share.fitted, Signed):
+                amounts[share.rows] = share.fitted.amounts(share.homes, share.owners) * np.exp(
+                    share.log_shift
+                )
+        return amounts
+
+    def _shares(self, homes: Homes, owners: Ints) -> Iterator[Share]:
+        segment = np.full(len(homes), -1) if homes.segment is None else homes.segment
+        if len(rows := np.flatnonzero(~np.isin(segment, [local.segment for local in self.locals]))):
+            yield Share(rows, self.pooled.fitted, homes[rows], owners[rows], 0.0, self.spread_scale)
+        for local in self.locals:
+            if len(rows := np.flatnonzero(segment == local.segment)):
+                yield local.share(rows, homes, owners, self.trend)
 
 
 class Trial(NamedTuple):
