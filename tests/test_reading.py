@@ -162,7 +162,7 @@ def test_a_town_called_total_is_no_totals_row(small, tmp_path):
         ),
         ("s.csv", b"price,price\n1,2\n", "more than one column named 'price'"),
         ("s.csv", b'price,note\n1,"open\n2,b\n', "line 2 of s.csv: a quote is left open"),
-        ("s.csv.gz", gzip.compress(b"price\n1\n")[:-6], "damaged"),
+        ("s.csv.gz", gzip.compress(b"price\n1\n", mtime=0)[:-6], "damaged"),
         ("s.csv.gz", b"price\n1\n", "Not a gzipped file"),
         ("s.xlsx", b"price\n1\n", "damaged, locked or misnamed"),
         ("s.parquet", b"price\n1\n", "damaged, locked or misnamed"),
