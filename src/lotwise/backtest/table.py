@@ -7,7 +7,7 @@ import polars as pl
 
 from lotwise.backtest.splits import Split
 from lotwise.core.settings import FitSettings, ValueSettings, checked
-from lotwise.data.reading.table import blanks
+from lotwise.data.columns import blanks
 from lotwise.intake.review import Review, review_sales
 from lotwise.valuation.valuer import Valuer
 

@@ -38,10 +38,10 @@ def unpack(
     if kind in (Floats, Ints, Flags):
         return arrays[packed]
     if dataclasses.is_dataclass(kind):
-        concrete = types_of(packed["family"]) if "family" in get_type_hints(kind) else concrete
+        hints = get_type_hints(kind)
+        concrete = types_of(packed["family"]) if "family" in hints else concrete
         fields = {
-            name: unpack(hint, packed[name], arrays, concrete, types_of)
-            for name, hint in get_type_hints(kind).items()
+            name: unpack(hint, packed[name], arrays, concrete, types_of) for name, hint in hints.items()
         }
         return origin(**fields)
     if kind == tuple[str, ...]:  # there may be a million ids

@@ -10,10 +10,16 @@ from lotwise.core.names import matching
 from lotwise.core.problems import Problem
 from lotwise.data.parsing.text import is_plain, keys, text
 from lotwise.data.reading.table import Table, reason_where
-from lotwise.data.vocabulary import POSTCODE_NAMES, ROLE_NAMES, ROW_NUMBER_NAMES, is_named
+from lotwise.data.vocabulary import (
+    COORDINATE_NAMES,
+    POSTCODE_NAMES,
+    ROLE_NAMES,
+    ROW_NUMBER_NAMES,
+    is_named,
+    names_a_coordinate,
+)
 
 _KEY_NAMES = ((POSTCODE_NAMES,), ROLE_NAMES["id"])
-_COORDINATE_NAMES = tuple(ROLE_NAMES[role] for role in ("lat", "lon", "x", "y"))
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,7 @@ def _widened(frame: pl.DataFrame, extra: pl.DataFrame, rows: pl.Series) -> pl.Da
     columns = {}
     for column in extra:
         cells = column.gather(rows)
-        own = _namesake(column.name, frame.columns, _COORDINATE_NAMES)
+        own = _namesake(column.name, frame.columns, COORDINATE_NAMES)
         if own is None:
             columns[column.name] = cells
         elif frame[own].dtype == cells.dtype:
@@ -131,11 +137,7 @@ def _key_columns(table: Table, other: Table, join_on: tuple[str, ...]) -> tuple[
             for name in theirs
             if not is_named(name, ROW_NUMBER_NAMES)
         ]
-        pairs = [
-            (left, right)
-            for left, right in shared
-            if left and not any(is_named(right, *n) for n in _COORDINATE_NAMES)
-        ]
+        pairs = [(left, right) for left, right in shared if left and not names_a_coordinate(right)]
         pairs = [pair for pair in pairs if other.frame[pair[1]].n_unique() >= other.frame.height / 2]
         pairs.sort(
             key=lambda pair: (

@@ -82,6 +82,7 @@ ROLE_NAMES = {
         r"|ano(de)?(construccion|construcao)|rok(vystavby|kolaudace|budowy)|annee(de)?construction|baujahr",
     ),
 }
+COORDINATE_NAMES = tuple(ROLE_NAMES[role] for role in ("lat", "lon", "x", "y"))
 POSTCODE_NAMES = (
     r"(zip|post|postal|out|area)code|zip5?|(codigo|code)postal|psc|plz|postleitzahl|kodpocztowy|cep|cp"
 )
@@ -103,6 +104,10 @@ IDENTIFIER_WORD = (
     r"(?i:(^|[^a-z])(id|no|nr|number|numero|key|ref))$|[a-z](Id|ID)$|^(?i:id|cislo|číslo|numero|nr)[^a-zA-Z]"
 )
 RENT_WORDS = r".*(rent|tolet|lease|alquil|arriend|arrend|najem|louer|location|miet|alug|locacao).*|let"
+
+
+def names_a_coordinate(name: str) -> bool:
+    return any(is_named(name, *patterns) for patterns in COORDINATE_NAMES)
 
 
 def is_named(name: str, *patterns: str) -> bool:

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from lotwise.core.arrays import Floats
 from lotwise.core.threads import cores
+from lotwise.data.columns import finite, positions_among
 from lotwise.data.reading.geo import geo_library
 from lotwise.numerics import sphere
 
@@ -49,10 +50,8 @@ class Feature:
             lat, lon = (frame[name] for name in coordinates)
             known = lat.is_not_null()
             found = _LOOK_UPS[self.kind](self, lat.filter(known).to_numpy(), lon.filter(known).to_numpy())
-            cells = found.gather((known.cum_sum().cast(pl.Int64) - 1).set(~known, None))
-        return (cells if self.is_text else cells.set(~cells.is_finite().fill_null(True), None)).alias(
-            self.name
-        )
+            cells = found.gather(positions_among(known))
+        return (cells if self.is_text else finite(cells)).alias(self.name)
 
     def taken(self, rows: pl.Series) -> pl.Series:
         cells = (

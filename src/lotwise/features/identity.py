@@ -9,6 +9,7 @@ import polars as pl
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.roles import Roles
 from lotwise.core.threads import blocks, thread_map
+from lotwise.data.columns import blanks
 from lotwise.data.parsing.text import keys
 from lotwise.features.homes import Homes
 from lotwise.numerics.compiled import compiled
@@ -21,11 +22,7 @@ SAME_NUMBER = 1e-6
 
 
 def id_keys(frame: pl.DataFrame, roles: Roles) -> pl.Series:
-    return (
-        keys(frame[roles.id])
-        if roles.id
-        else pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
-    )
+    return keys(frame[roles.id]) if roles.id else blanks(frame.height)
 
 
 def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
@@ -41,12 +38,11 @@ def in_canonical_order(sales: pl.DataFrame, roles: Roles) -> pl.Series:
 
 def number_properties(ids: pl.Series, fingerprints: pl.Series) -> Ints:
     """For each sale, the first row that is a sale of the same property."""
-    alike = "looks"
-    rows = pl.DataFrame({alike: fingerprints, "id": ids}).with_columns(row=pl.int_range(pl.len()))
-    named = pl.col("row").filter(pl.col("id").is_not_null()).min().over(alike)
+    rows = pl.DataFrame({"looks": fingerprints, "id": ids}).with_columns(row=pl.int_range(pl.len()))
+    named = pl.col("row").filter(pl.col("id").is_not_null()).min().over("looks")
     by_id = rows.with_columns(first=pl.col("row").min().over("id"))
-    twin = pl.coalesce(pl.col("first").gather(named), pl.col("row").min().over(alike))
-    owner = pl.when(pl.col("id").is_not_null()).then("first").when(pl.len().over(alike) <= MOST_TWINS)
+    twin = pl.coalesce(pl.col("first").gather(named), pl.col("row").min().over("looks"))
+    owner = pl.when(pl.col("id").is_not_null()).then("first").when(pl.len().over("looks") <= MOST_TWINS)
     return by_id.select(owner.then(twin).otherwise("row")).to_series().to_numpy().astype(np.int32)
 
 

@@ -10,9 +10,10 @@ from lotwise.core.names import matching
 from lotwise.core.problems import Problem, act_on
 from lotwise.core.roles import Roles
 from lotwise.core.settings import ReadSettings
+from lotwise.data.columns import blanks, positions_among
 from lotwise.data.conditions import rescaling
 from lotwise.data.parsing.text import text
-from lotwise.data.reading.table import Table, blanks
+from lotwise.data.reading.table import Table
 from lotwise.features.derived import needed
 from lotwise.intake.naming import Finder, holds_years
 from lotwise.intake.places import find_axes, locate
@@ -40,7 +41,7 @@ class Roll:
         usable = self.faults.is_null()
         if usable.all():
             return table
-        return table.select(pl.all().gather((usable.cum_sum().cast(pl.Int64) - 1).set(~usable, None)))
+        return table.select(pl.all().gather(positions_among(usable)))
 
 
 def roll_for_appraisal(sales: Sales, roles: Roles, table: Table | None, settings: ReadSettings) -> Roll:
@@ -81,7 +82,7 @@ def read_properties(
     factors = [rescaling(written, table, settings) for written in settings.rescale]
     factors = [(renamed.get(name, name), each.filter(usable)) for name, each in factors]
     typist = Typist(raw, usable.arg_true() + 1, table.name, settings, recipe, factors)
-    columns = {name: blanks(raw.height) for name in (roles.id or " row",)}
+    columns = {roles.id or " row": blanks(raw.height)}
     if axes and recipe.locator:
         columns |= dict(
             zip(roles.coordinates, locate(typist, *axes, settings.crs or recipe.locator.crs)[1:], strict=True)

@@ -14,14 +14,13 @@ from lotwise.data.coordinates import is_pair
 from lotwise.data.parsing.damage import lost_digits
 from lotwise.data.reading.geo import SHAPE_COLUMN
 from lotwise.data.reading.table import FILE_COLUMN, Table
-from lotwise.data.vocabulary import ROLE_NAMES, is_named
+from lotwise.data.vocabulary import names_a_coordinate
 from lotwise.intake.kinds import KINDS, kind_of, reason_to_skip
 from lotwise.intake.naming import Finder
 from lotwise.intake.recipe import NO_PRICE
 
 _LISTS = ("category", "place", "ignore", "use")
 _COMPATIBLE = ({"lat", "lon"}, {"x", "y"}, {"category", "place"}, {"category", "by"}, {"place", "by"})
-_COORDINATE_NAMES = [pattern for role in ("lat", "lon", "x", "y") for pattern in ROLE_NAMES[role]]
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def infer_roles(table: Table, settings: SalesSettings, own_columns: tuple[str, .
         if (
             "lat" in found
             and not is_wanted
-            and (name == SHAPE_COLUMN or is_named(name, *_COORDINATE_NAMES) or is_pair(column))
+            and (name == SHAPE_COLUMN or names_a_coordinate(name) or is_pair(column))
         ):
             return "another form of the coordinates"
         return kind_of(column, is_wanted)

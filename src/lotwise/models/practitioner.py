@@ -16,6 +16,7 @@ from lotwise.features.homes import Homes
 from lotwise.market.trend import Trend
 from lotwise.models.base import CommaList, Estimates, Exhibits, Family, Fitted, Names, Training
 from lotwise.models.spread import Spread, fit_spread
+from lotwise.models.tabular.family import rmse
 from lotwise.numerics.matching import matched_means
 from lotwise.numerics.nearest import point_tree
 
@@ -133,9 +134,7 @@ class Practitioner(Family):
             grid,
         )
         scale = (lambda logs: logs) if is_log else np.exp
-        errors = [
-            float(np.sqrt(np.mean((scale(values) - scale(log_price[rows])) ** 2))) for values, _ in trials
-        ]
+        errors = [rmse(scale(values), scale(log_price[rows])) for values, _ in trials]
         best = int(np.argmin(errors))
         values, fell_back = trials[best]
         sides = [side if side.sum() >= 20 else slice(None) for side in (~fell_back, fell_back)]

@@ -8,7 +8,7 @@ import re
 import numpy as np
 import polars as pl
 
-from lotwise.core.arrays import Floats, Ints
+from lotwise.core.arrays import Floats, Ints, log_or_nan
 from lotwise.core.names import plain
 from lotwise.core.roles import Roles
 from lotwise.data.parsing.text import keys
@@ -77,18 +77,14 @@ def holds_price(cells: pl.Series, price: pl.Series) -> bool:
     return rows.height >= FEWEST and share > 0.3
 
 
-def _log(values: Floats) -> Floats:
-    return np.log(np.where(values > 0, values, np.nan))
-
-
 def _is_steady(values: Floats) -> bool:
     values = values[np.isfinite(values)]
     return len(values) >= FEWEST and bool(np.mean(np.abs(values - np.median(values)) < TOLERANCE) > SHARE)
 
 
 def _is_multiple(column: Floats, figure: Floats) -> bool:
-    both = np.isfinite(_log(column) - _log(figure))
-    return _is_steady(_log(column[both] / figure[both])) and not _is_steady(_log(column[both]))
+    both = np.isfinite(log_or_nan(column) - log_or_nan(figure))
+    return _is_steady(log_or_nan(column[both] / figure[both])) and not _is_steady(log_or_nan(column[both]))
 
 
 def _move_together(columns: Floats, figure: Floats, grouping: Floats) -> Floats:
@@ -120,7 +116,7 @@ def _pairs_that_give(price: Floats, numbers: dict[str, Floats]) -> list[tuple[st
     if len(numbers) < 2 or _is_steady(np.log(price)):
         return []
     names, values = list(numbers), np.column_stack(list(numbers.values()))
-    logs, pairs = _log(values), []
+    logs, pairs = log_or_nan(values), []
     for at, name in enumerate(names):
         filled = np.flatnonzero(np.isfinite(logs[:, at]))
         if len(filled) < FEWEST:

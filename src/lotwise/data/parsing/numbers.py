@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from lotwise.data.columns import finite
 from lotwise.data.parsing.text import as_ones_and_zeros, is_plain, is_yes_no, text
 from lotwise.data.parsing.units import conversion, quantity, read_affix
 
@@ -38,8 +39,6 @@ class Numbers(NamedTuple):
     values: pl.Series
     unit: str = ""
     currency: str = ""
-    mark: Mark | None = None
-    """The decimal mark, if the column leaves no doubt of it."""
     doubtful: str | None = None
     """A cell that nothing settled, and that was read as in English."""
 
@@ -54,20 +53,16 @@ def numbers(column: pl.Series, hints: NumberHints | None = None) -> Numbers:
         if pointed.is_empty() or not all(
             part.str.contains(_MAYBE_THOUSANDS).all() for part in (pointed[:50], pointed)
         ):
-            return Numbers(_finite(values), mark="point" if len(pointed) else None)
+            return Numbers(finite(values))
     if is_plain(column) and is_yes_no(cells):
         return Numbers(as_ones_and_zeros(cells).cast(pl.Float64))
     counts = cells.drop_nulls().alias("cell").value_counts(name="count")
     read = _written(counts, hints or NumberHints())
     return read._replace(
-        values=_finite(
+        values=finite(
             cells.replace_strict(counts["cell"], read.values, default=None, return_dtype=pl.Float64)
         )
     )
-
-
-def _finite(values: pl.Series) -> pl.Series:
-    return values.set(~values.is_finite().fill_null(True), None)
 
 
 def _written(counts: pl.DataFrame, hints: NumberHints) -> Numbers:
@@ -107,7 +102,7 @@ def _written(counts: pl.DataFrame, hints: NumberHints) -> Numbers:
             return Numbers(_agreeing(values, parts), unit, currency)
         mark, doubtful = _by_habit(parts.filter(is_doubtful), hints, currency)
     values = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
-    return Numbers(_agreeing(values, parts), unit, currency, sure, doubtful)
+    return Numbers(_agreeing(values, parts), unit, currency, doubtful)
 
 
 def _for_all(votes: pl.Series, count: int) -> pl.Series:

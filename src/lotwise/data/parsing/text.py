@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from lotwise.data.columns import blanks
+
 BLANKS = (
     *("", "-", "--", "\u2013", "\u2014", "?", ".", "\\n", "na", "n/a", "n.a.", "nan", "null", "nat", "<na>"),
     *("#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!"),
@@ -47,7 +49,7 @@ def is_plain(column: pl.Series) -> bool:
 def text(column: pl.Series) -> pl.Series:
     """3.0 stored as a number is "3"."""
     if not is_plain(column):
-        return column.clear(len(column)).is_null().cast(pl.String).clear(len(column))
+        return blanks(len(column)).alias(column.name)
     cells = column.cast(pl.String)
     return cells.str.strip_suffix(".0") if column.dtype.is_float() else cells
 

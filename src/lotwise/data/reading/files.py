@@ -19,7 +19,7 @@ from lotwise.core.errors import LotwiseError
 from lotwise.data.reading.delimited import read_delimited
 from lotwise.data.reading.frames import from_polars, read_json, read_parquet
 from lotwise.data.reading.geo import read_shapes
-from lotwise.data.reading.limits import LIMITS, check_limit
+from lotwise.data.reading.limits import LIMITS, check_limit, opened_zip
 from lotwise.data.reading.table import Table
 from lotwise.data.reading.workbook import read_workbook
 
@@ -63,20 +63,14 @@ def read_file(path: Path, part: str | None, encoding: str | None) -> list[Table]
 def _holds_shapes(path: Path, content: bytes) -> bool:
     suffix = path.suffix.lower()
     if suffix == ".zip":
-        return any(member.lower().endswith(".shp") for member in _opened_zip(content, path.name).namelist())
+        return any(member.lower().endswith(".shp") for member in opened_zip(content, path.name).namelist())
     return suffix in SHAPES or (suffix == ".json" and b'"FeatureCollection"' in content[:1000])
-
-
-def _opened_zip(content: bytes, name: str) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    check_limit("bytes, unpacked", sum(member.file_size for member in archive.infolist()), name)
-    return archive
 
 
 def _read(content: bytes, name: str, part: str | None, encoding: str | None) -> list[Table]:
     suffix = PurePath(name).suffix.lower()
     if suffix == ".zip":
-        archive = _opened_zip(content, name)
+        archive = opened_zip(content, name)
         members = sorted(member for member in archive.namelist() if is_table_file(PurePath(member)))
         members = members or [member for member in archive.namelist() if member.lower().endswith(".txt")]
         if not members:

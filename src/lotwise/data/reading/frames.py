@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from lotwise.data.columns import blanks, finite
 from lotwise.data.parsing.text import cleaned
 from lotwise.data.reading.limits import check_limit, check_shape
-from lotwise.data.reading.table import Table, blanks, column_names
+from lotwise.data.reading.table import Table, column_names
 
 
 def from_polars(frame: pl.DataFrame, name: str) -> Table:
@@ -59,7 +60,7 @@ def _flattened(column: pl.Series) -> list[pl.Series]:
 
 def _tidy(column: pl.Series, table: str) -> pl.Series:
     if column.dtype.is_float():
-        return column.set(~column.is_finite().fill_null(True), None)
+        return finite(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         cells = column.cast(pl.String)
         longest = cells.to_frame().select(pl.first().str.len_chars().max()).item()

@@ -1,5 +1,8 @@
 """The largest input that lotwise takes. Each limit is tested before the work that it guards."""
 
+import io
+import zipfile
+
 from lotwise.core.errors import LotwiseError
 
 LIMITS = {
@@ -26,3 +29,9 @@ def check_limit(what: str, count: int, name: str) -> None:
 def check_shape(rows: int, columns: int, name: str) -> None:
     for what, count in (("rows", rows), ("columns", columns), ("cells", rows * columns)):
         check_limit(what, count, name)
+
+
+def opened_zip(content: bytes, name: str) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_limit("bytes, unpacked", sum(member.file_size for member in archive.infolist()), name)
+    return archive

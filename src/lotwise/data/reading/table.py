@@ -45,10 +45,6 @@ class Table:
         return f"{asked_by}: {self.name} has no column {name!r}. {suggestion(name, self.frame.columns)}"
 
 
-def blanks(count: int) -> pl.Series:
-    return pl.repeat(None, count, dtype=pl.String, eager=True)
-
-
 def reason_where(rows: pl.Series, reason: str) -> pl.Series:
     return pl.select(pl.when(rows).then(pl.lit(reason))).to_series()
 

@@ -11,7 +11,7 @@ from lotwise.core.errors import LotwiseError, quoted, suggestion
 from lotwise.core.names import matching
 from lotwise.core.problems import Problem
 from lotwise.data.reading.grid import UNIT_SEPARATOR, table_from_rows
-from lotwise.data.reading.limits import check_limit
+from lotwise.data.reading.limits import check_limit, opened_zip
 from lotwise.data.reading.table import Table
 
 ALL_SHEETS = "*"
@@ -20,7 +20,7 @@ ALL_SHEETS = "*"
 def read_workbook(content: bytes, name: str, wanted: str | None) -> list[Table]:
     """The sheet that is named, or every sheet, or else the largest."""
     if zipfile.is_zipfile(io.BytesIO(content)):
-        _check_extent(zipfile.ZipFile(io.BytesIO(content)), name)
+        _check_extent(opened_zip(content, name), name)
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted and wanted != ALL_SHEETS:
@@ -54,7 +54,6 @@ def read_workbook(content: bytes, name: str, wanted: str | None) -> list[Table]:
 
 def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
     """A sheet is held as a full rectangle, so one stray cell far away would exhaust the memory."""
-    check_limit("bytes, unpacked", sum(member.file_size for member in archive.infolist()), name)
     for member in archive.namelist():
         with archive.open(member) as part:
             corner = re.search(rb'dimension ref="[A-Z0-9]+:([A-Z]+)([0-9]+)"', part.read(4096))

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from lotwise.core.arrays import Flags, Floats, Ints
+from lotwise.core.arrays import Flags, Floats, Ints, log_or_nan
 from lotwise.core.threads import blocks, thread_map
 from lotwise.features.homes import Homes
 from lotwise.market.trend import Trend, fit_trend
@@ -124,7 +124,7 @@ class FittedTabular:
         return _in_money(estimate, self.log_bounds) * self.smearing * np.exp(self.trend.level(homes.time))
 
     def predict(self, homes: Homes, owners: Ints) -> Estimates:
-        log_value = _log(self.amounts(homes, owners))
+        log_value = log_or_nan(self.amounts(homes, owners))
         return Estimates(log_value, self.spread(log_value - self.trend.level(homes.time)))
 
 
@@ -153,7 +153,7 @@ class Tabular(Family):
         )
         order = np.argsort(training.owner, kind="stable")
         own = OwnSales(training.owner[order], seen[order], (seen - held_out)[order])
-        blind = _log(_in_money(held_out, bounds))
+        blind = log_or_nan(_in_money(held_out, bounds))
         smearing = float(np.mean(np.exp(log_price - blind))) if self.smearing and is_log else 1.0
         if smearing != 1:
             exhibits = exhibits | {"smearing": {"factor": [smearing]}}
@@ -167,10 +167,6 @@ def saved_with(predictor: type[Predictor]) -> dict[object, type]:
 
 def _in_money(estimate: Floats, log_bounds: Floats | None) -> Floats:
     return estimate if log_bounds is None else np.exp(np.clip(estimate, *log_bounds))
-
-
-def _log(amounts: Floats) -> Floats:
-    return np.log(np.where(amounts > 0, amounts, np.nan))
 
 
 def _trend(training: Training) -> Trend:
