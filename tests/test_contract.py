@@ -9,7 +9,8 @@ from measures import coverage, mdape, own_price_share
 from polars.testing import assert_frame_equal
 
 import lotwise
-from lotwise.models.registry import FAMILIES
+from lotwise.models.registry import FAMILIES, family_named
+from lotwise.models.varying.family import Varying
 
 
 @pytest.fixture(scope="module", params=FAMILIES)
@@ -85,6 +86,10 @@ def test_it_does_not_chase_sales(family, fitted, market):
 @pytest.mark.parametrize("target", ["log", "price"])
 def test_a_small_market_without_coordinates_or_dates(family, small, target):
     dropped = ["lat", "lon", "date", "id"]
+    if issubclass(family_named(family), Varying):
+        with pytest.raises(lotwise.LotwiseError, match="only where the sales have coordinates"):
+            lotwise.fit(small.drop(dropped), model=family)
+        dropped = dropped[2:]
     values = lotwise.fit(small.drop(dropped), model=family, target=target, effort="fast").value(
         small.drop(dropped)
     )

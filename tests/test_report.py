@@ -75,6 +75,21 @@ def test_a_profile_is_written_even_without_a_price(small, tmp_path):
     assert drawn(page) > {"histogram_0", "volume"}
 
 
+@pytest.mark.parametrize("model", ["svc", "mgwr"])
+def test_a_models_report_draws_its_maps_and_keeps_text_as_text(model, market, tmp_path):
+    valuer = lotwise.fit(
+        market.test.rename({"floor_area": HOSTILE}), model=model, area=HOSTILE, param={"cells": 600}
+    )
+    page = opened(lotwise.describe(valuer, tmp_path)[1]["report"])
+    assert {name.split("_")[0] for name in drawn(page)} == {
+        "maps",
+        "intervals",
+        *["curve"] * (model == "mgwr"),
+    }
+    assert "<title>Model" in page
+    assert "&lt;img src=x onerror=alert(1)&gt;</option>" in page
+
+
 def test_the_comparison_draws_every_chart_and_keeps_text_as_text(tmp_path):
     sales = lotwise.simulate(rows=2500, municipalities=7, years=1, seed=3).sales
     sales = sales.with_columns(
@@ -84,7 +99,16 @@ def test_the_comparison_draws_every_chart_and_keeps_text_as_text(tmp_path):
     comparison = lotwise.compare(sales, out=tmp_path, models="linear,network", **settings)
     page = opened(comparison.files["report"])
     charts = {name.rstrip("0123456789") for name in drawn(page)}
-    assert charts == {"scatter", "errors", "error_map", "box_mape", "box_cod", "against_", "loss_"}
+    assert charts == {
+        "scatter",
+        "training",
+        "errors",
+        "error_map",
+        "box_mape",
+        "box_cod",
+        "against_",
+        "loss_",
+    }
     assert "Error against &lt;/script&gt;" in page
     assert "<title>Comparison" in page
     assert f"<td>{comparison.leaderboard['mdape'][0]:.2f}</td>" in page

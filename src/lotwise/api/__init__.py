@@ -2,8 +2,9 @@
 
 from lotwise.api.checking import Check, check
 from lotwise.api.comparing import Comparison, compare
+from lotwise.api.describing import describe
 from lotwise.api.simulating import simulate
-from lotwise.api.valuing import Appraisal, appraise, demo, describe, fit, value
+from lotwise.api.valuing import Appraisal, appraise, demo, fit, value
 from lotwise.valuation.valuer import Valuer, load
 
 __all__ = [

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from lotwise.api.steps import planned
+from lotwise.api.steps import planned, write_page
 from lotwise.core import progress
-from lotwise.core.files import PathLike, replacing
+from lotwise.core.files import PathLike
 from lotwise.core.problems import Problem
 from lotwise.core.roles import Roles
 from lotwise.core.settings import FitSettings, checked
@@ -69,6 +69,6 @@ def check(sales: Source, out: PathLike | None = None, **settings: Any) -> Check:
 
         write_table(found.excluded, files["excluded"])
         write_table(found.suspects, files["suspects"])
-        with progress.stage("Writing the profile", 0.9, 1.0), replacing(files["profile"]) as file:
-            file.write(profile_page(review).encode())
+        with progress.stage("Writing the profile", 0.9, 1.0):
+            write_page(profile_page(review), files["profile"])
     return found

@@ -8,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from lotwise.api.steps import planned, reviewed, write_tables
+from lotwise.api.steps import planned, reviewed, write_page, write_tables
 from lotwise.backtest.comparison import run_trials
 from lotwise.backtest.scores import leader_board, metrics
 from lotwise.backtest.splits import KINDS
 from lotwise.core import progress
 from lotwise.core.errors import LotwiseError
-from lotwise.core.files import PathLike, replacing
+from lotwise.core.files import PathLike
 from lotwise.core.names import matching
 from lotwise.core.settings import CompareSettings, checked
 from lotwise.core.threads import using_cores
@@ -70,7 +70,7 @@ def compare(sales: Source, out: PathLike | None = None, **settings: Any) -> Comp
             for model, tables in trials.tables.items()
             for title, frame in tables.items()
         }
-        with progress.stage("Writing the report", 0.95, 1.0), replacing(files["report"]) as file:
-            file.write(comparison_page(review, trials, scores, board, chosen).encode())
+        with progress.stage("Writing the report", 0.95, 1.0):
+            write_page(comparison_page(review, trials, scores, board, chosen), files["report"])
         files |= write_tables(own, Path(out, "models"))
     return Comparison(board, scores, trials.tested, trials.runs, trials.tables, files)

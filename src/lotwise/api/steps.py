@@ -7,13 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from lotwise.core.files import PathLike, check_output
+from lotwise.core.files import PathLike, check_output, replacing
 from lotwise.core.problems import act_on
 from lotwise.core.settings import SalesSettings
 from lotwise.data.reading.sources import input_files
 from lotwise.data.writing import write_table
 from lotwise.intake.review import Review, review_sales
 from lotwise.intake.sales import Sales
+from lotwise.valuation.valuer import Valuer, load
 
 
 def reviewed(sales: Sales, settings: SalesSettings) -> Review:
@@ -43,9 +44,22 @@ def planned(
     return files
 
 
-def write_tables(tables: dict[str, pl.DataFrame], folder: PathLike) -> dict[str, Path]:
-    """Titles are lotwise's own, so they are safe as file names."""
-    paths = {title: Path(folder, title.replace(" ", "-") + ".csv") for title in tables}
-    for title, path in paths.items():
-        write_table(tables[title], path)
+def opened(model: Valuer | PathLike) -> Valuer:
+    return model if isinstance(model, Valuer) else load(model)
+
+
+def write_page(page: str, path: PathLike) -> None:
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def write_tables(
+    tables: dict[str, pl.DataFrame], folder: PathLike, map_format: str = "csv"
+) -> dict[str, Path]:
+    """Titles are lotwise's own, so they are safe as file names. A table with coordinates is a map."""
+    paths = {}
+    for title, table in tables.items():
+        points = table["lat", "lon"] if {"lat", "lon"} <= set(table.columns) else None
+        paths[title] = Path(folder, f"{title.replace(' ', '-')}.{'csv' if points is None else map_format}")
+        write_table(table, paths[title], points)
     return paths

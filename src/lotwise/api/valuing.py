@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from lotwise.api.steps import inputs, planned, reviewed, write_tables
+from lotwise.api.steps import inputs, opened, planned, reviewed, write_page
 from lotwise.backtest.splits import default_split
 from lotwise.backtest.table import IS_SOUND, SCHEMA, Backtest, Window
 from lotwise.core import progress
 from lotwise.core.errors import DeclinedError, TooFewSalesError
-from lotwise.core.files import PathLike, check_output, replacing
+from lotwise.core.files import PathLike, check_output
 from lotwise.core.roles import Roles
 from lotwise.core.settings import AppraiseSettings, FitSettings, ValueSettings, checked
 from lotwise.core.threads import using_cores
@@ -24,7 +24,7 @@ from lotwise.intake.sales import examine, holds_the_attributes
 from lotwise.models.registry import check_params
 from lotwise.ratio.accuracy import accuracy
 from lotwise.valuation.fitting import fit_valuer
-from lotwise.valuation.valuer import Valuer, load, refuse_as_of_without_dates
+from lotwise.valuation.valuer import Valuer, refuse_as_of_without_dates
 
 AMES = Path(__file__).parents[1] / "data" / "ames" / "ames.parquet"
 APPRAISAL_FILES = ("values.{format}", "model.lotwise", "backtest.csv", "excluded.csv", "report.html")
@@ -72,7 +72,7 @@ def value(
         check_format(out)
         check_output(out, model, *input_files(properties))
     with progress.stage("Valuing", 0.0, 1.0):
-        valuer = model if isinstance(model, Valuer) else load(model)
+        valuer = opened(model)
         roll = valuer.read(properties, chosen)
         if out is not None:
             check_format(out, len(roll.labels), bool(valuer.roles.coordinates))
@@ -80,14 +80,6 @@ def value(
     if out is not None:
         write_table(values, out, _points(roll, valuer.roles))
     return values
-
-
-def describe(
-    model: Valuer | PathLike, out: PathLike | None = None
-) -> tuple[dict[str, pl.DataFrame], dict[str, Path]]:
-    """A model's own tables, and with `out` the CSV files that they were written to in that folder."""
-    tables = (model if isinstance(model, Valuer) else load(model)).tables
-    return tables, {} if out is None else write_tables(tables, out)
 
 
 def appraise(
@@ -139,8 +131,8 @@ def appraise(
         write_table(values, files["values"], _points(roll, valuer.roles))
         write_table(appraisal.backtest, files["backtest"])
         write_table(appraisal.excluded, files["excluded"])
-        with progress.stage("Writing the report", 0.9, 1.0), replacing(files["report"]) as file:
-            file.write(appraisal_page(valuer, review.sales, roll, values, backtest, chosen).encode())
+        with progress.stage("Writing the report", 0.9, 1.0):
+            write_page(appraisal_page(valuer, review.sales, roll, values, backtest, chosen), files["report"])
     return appraisal
 
 

@@ -141,11 +141,17 @@ def compare(context: typer.Context, sales: SalesFiles, out: Folder, **_: Any) ->
 def describe(
     context: typer.Context,
     model_file: ModelFile,
-    out: Annotated[Path | None, typer.Option(help="Also write each table there.", metavar="DIR")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Also write the tables and a report there.", metavar="DIR")
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(help="Of the coefficient grid: csv, parquet, xlsx or geojson.", metavar="KIND"),
+    ] = None,
     **_: Any,
 ) -> None:
-    """Print a model's coefficients, rules, terms or choices."""
-    tables, files = lotwise.describe(model_file, out)
+    """Print a model's coefficients, maps, rules, terms or choices."""
+    tables, files = lotwise.describe(model_file, out, format)
     summary = {"tables": {title: table.to_dicts() for title, table in tables.items()}}
     show(summary | summaries.of_files(**files), [], context.params["json"])
 

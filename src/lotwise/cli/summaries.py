@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lotwise.core.roles import Roles
 
 Summary = dict[str, Any]
+MOST_LINES = 1000
 
 
 def of_check(found: "Check") -> Summary:
@@ -98,7 +99,8 @@ def in_words(summary: Summary) -> list[tuple[str, str]]:
         shown = ("model", "sales", "mdape", "mape", "rmse", "log_rmse", "coverage", "fit_seconds", "verdict")
         lines += _table([{name: row[name] for name in shown} for row in summary["leaderboard"]], 4)
     for title, rows in summary.get("tables", {}).items():
-        lines += [("", f"[{title}]"), *_table(rows, 7), ("", "")]
+        more = f" and {len(rows) - 5:,} more rows, which --out writes" if len(rows) > MOST_LINES else ""
+        lines += [("", f"[{title}]"), *_table(rows[:5] if more else rows, 7), ("", more)]
     if summary.get("tables") == {}:
         lines.append(("", "This model has no tables to show."))
     if "roles" in summary:

@@ -23,6 +23,9 @@ FAMILIES = {
     "svr-poly": "svr:PolynomialSvr",
     "svr-rbf": "svr:RadialSvr",
     "network": "network:NeuralNetwork",
+    "svc": "varying.svc:Svc",
+    "gwr": "varying.weighted:Gwr",
+    "mgwr": "varying.weighted:Mgwr",
     "stack": "stack:Stack",
     "auto": "auto:Auto",
 }

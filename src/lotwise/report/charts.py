@@ -23,16 +23,16 @@ CONFIG = {
 }
 
 
-def _chart(table: pl.DataFrame, *layers: Spec, height: float = SIDE, width: int = SIDE) -> Spec:
+def chart(table: pl.DataFrame, *layers: Spec, height: float = SIDE, width: int = SIDE) -> Spec:
     data = {"values": table.to_dicts()}
     return {"data": data, "layer": list(layers), "width": width, "height": height, "config": CONFIG}
 
 
-def _number(field: str, title: str | None, **rest: Any) -> Spec:
+def number(field: str, title: str | None, **rest: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, **rest}
 
 
-def _rule(**at: float) -> Spec:
+def rule(**at: float) -> Spec:
     encoding = {channel: {"datum": datum} for channel, datum in at.items()}
     return {
         "data": {"values": [{}]},
@@ -49,22 +49,24 @@ def observed_against_estimated(points: pl.DataFrame) -> Spec:
     ticks = [tick for power in powers for step in steps if least <= (tick := step * 10.0**power) <= most]
     axis = {"format": "~s"} | ({"values": ticks} if len(ticks) > 2 else {})
     scaled = {"scale": {"type": "log", "domain": [least, most], "nice": False}, "axis": axis}
-    outcomes = {"domain": ["Inside its range", "Outside its range"], "range": [BLUE, ORANGE]}
+    colours = {"Inside its range": BLUE, "Outside its range": ORANGE, "Training sale": "#7b8794"}
+    colours = {name: colour for name, colour in colours.items() if name in points["outcome"]}
+    outcomes = {"domain": list(colours), "range": list(colours.values())}
     dots = {
         "mark": {"type": "circle", "size": 16, "opacity": 0.55},
         "encoding": {
-            "x": _number("value", "Value", **scaled),
-            "y": _number("price", "Price", **scaled),
+            "x": number("value", "Value", **scaled),
+            "y": number("price", "Price", **scaled),
             "color": {"field": "outcome", "title": None, "scale": outcomes},
-            "tooltip": [_number("value", "Value", format=","), _number("price", "Price", format=",")],
+            "tooltip": [number("value", "Value", format=","), number("price", "Price", format=",")],
         },
     }
-    return _chart(points, dots, _rule(x=least, y=least, x2=most, y2=most))
+    return chart(points, dots, rule(x=least, y=least, x2=most, y2=most))
 
 
 def error_histogram(bars: pl.DataFrame) -> Spec:
     encoding = {
-        "x": _number(
+        "x": number(
             "start",
             "Value above price, %",
             bin="binned",
@@ -72,10 +74,10 @@ def error_histogram(bars: pl.DataFrame) -> Spec:
             axis={"values": list(range(-60, 61, 20))},
         ),
         "x2": {"field": "end"},
-        "y": _number("sales", "Held-out sales"),
-        "tooltip": [_number("sales", "Sales")],
+        "y": number("sales", "Held-out sales"),
+        "tooltip": [number("sales", "Sales")],
     }
-    return _chart(bars, {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}, _rule(x=0))
+    return chart(bars, {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}, rule(x=0))
 
 
 def coverage(groups: pl.DataFrame, level: float) -> Spec:
@@ -89,17 +91,17 @@ def coverage(groups: pl.DataFrame, level: float) -> Spec:
     table = groups.select("group", "sales", pl.col("coverage").round(1), **ends)
     group = {"field": "group", "sort": table["group"].to_list(), "title": None, "axis": {"labelLimit": 220}}
     title, scale = "Prices inside their range, %", {"zero": False}
-    whiskers = {"y": group, "x": _number("least", title, scale=scale), "x2": {"field": "most"}}
+    whiskers = {"y": group, "x": number("least", title, scale=scale), "x2": {"field": "most"}}
     dots = {
         "y": group,
-        "x": _number("coverage", title),
-        "tooltip": [_number("coverage", "%"), _number("sales", "Sales")],
+        "x": number("coverage", title),
+        "tooltip": [number("coverage", "%"), number("sales", "Sales")],
     }
-    return _chart(
+    return chart(
         table,
         {"mark": {"type": "rule", "color": BLUE}, "encoding": whiskers},
         {"mark": {"type": "circle", "size": 70, "opacity": 1, "color": BLUE}, "encoding": dots},
-        _rule(x=100 * level),
+        rule(x=100 * level),
         height=28 * table.height,
         width=280,
     )
@@ -115,46 +117,46 @@ _DATE_AXIS = {
 
 
 def time_line(table: pl.DataFrame, field: str, title: str) -> Spec:
-    encoding = {"x": _DATE_AXIS, "y": _number(field, title, scale={"zero": False}, axis={"format": "~s"})}
-    return _chart(table, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
+    encoding = {"x": _DATE_AXIS, "y": number(field, title, scale={"zero": False}, axis={"format": "~s"})}
+    return chart(table, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
 
 
 def volume(periods: pl.DataFrame) -> Spec:
     encoding = {
         "x": _DATE_AXIS,
         "x2": {"field": "end"},
-        "y": _number("sales", "Sales"),
+        "y": number("sales", "Sales"),
         "y2": {"datum": 0},
-        "tooltip": [_number("sales", "Sales")],
+        "tooltip": [number("sales", "Sales")],
     }
-    return _chart(periods, {"mark": {"type": "rect", "color": BLUE}, "encoding": encoding}, height=220)
+    return chart(periods, {"mark": {"type": "rect", "color": BLUE}, "encoding": encoding}, height=220)
 
 
 def histogram(bars: pl.DataFrame) -> Spec:
     extent = [bars["start"][0], bars["end"][-1]]
     axis = {"format": ".3~s" if max(map(abs, extent)) >= 3000 else "~f", "tickCount": 4, "grid": False}
     encoding = {
-        "x": _number("start", None, scale={"domain": extent, "nice": False, "zero": False}, axis=axis),
+        "x": number("start", None, scale={"domain": extent, "nice": False, "zero": False}, axis=axis),
         "x2": {"field": "end"},
-        "y": _number("rows", None, axis={"format": ".3~s", "tickCount": 3}),
+        "y": number("rows", None, axis={"format": ".3~s", "tickCount": 3}),
         "y2": {"datum": 0},
         "color": {
             "field": "cap",
             "scale": {"domain": [False, True], "range": [BLUE, ORANGE]},
             "legend": None,
         },
-        "tooltip": [_number("rows", "Rows", format=",")],
+        "tooltip": [number("rows", "Rows", format=",")],
     }
-    return _chart(bars, {"mark": {"type": "rect", "aria": False}, "encoding": encoding}, height=90, width=180)
+    return chart(bars, {"mark": {"type": "rect", "aria": False}, "encoding": encoding}, height=90, width=180)
 
 
 def labelled_bars(bars: pl.DataFrame, title: str, extent: tuple[float, float]) -> Spec:
     encoding = {
         "y": {"field": "label", "sort": "-x", "title": None},
-        "x": _number("figure", title, scale={"domain": extent}, axis={"tickCount": 5}),
-        "tooltip": [_number("figure", title)],
+        "x": number("figure", title, scale={"domain": extent}, axis={"tickCount": 5}),
+        "tooltip": [number("figure", title)],
     }
-    return _chart(
+    return chart(
         bars,
         {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding},
         height=18 * bars.height,
@@ -168,15 +170,15 @@ def heat_map(pairs: pl.DataFrame, names: list[str]) -> Spec:
     encoding = {
         "x": {"field": "first", **ordered},
         "y": {"field": "second", **ordered},
-        "color": _number("figure", None, scale=scale, legend={"gradientLength": 200}),
+        "color": number("figure", None, scale=scale, legend={"gradientLength": 200}),
         "tooltip": [
             {"field": "first", "title": "Column"},
             {"field": "second", "title": "With"},
-            _number("figure", "Correlation"),
+            number("figure", "Correlation"),
         ],
     }
     side = min(340, 34 * len(names))
-    return _chart(
+    return chart(
         pairs, {"mark": {"type": "rect", "aria": False}, "encoding": encoding}, height=side, width=side
     )
 
@@ -185,7 +187,7 @@ def log_colours(cells: pl.DataFrame, title: str) -> Spec:
     ends = np.quantile(cells["figure"].to_numpy(), [0.02, 0.98]).tolist()
     scale = {"type": "log", "scheme": "viridis", "domain": ends, "clamp": True, "nice": False}
     ticks = [ends[0], float(np.sqrt(ends[0] * ends[1])), ends[1]]
-    return _number(
+    return number(
         "figure",
         title,
         scale=scale,
@@ -195,44 +197,43 @@ def log_colours(cells: pl.DataFrame, title: str) -> Spec:
 
 def error_colours() -> Spec:
     scale = {"range": [BLUE, "#e4e4e4", ORANGE], "domain": [-25, 0, 25], "clamp": True, "interpolate": "lab"}
-    return _number("figure", "Median value above price, %", scale=scale, legend={"gradientLength": 260})
+    return number("figure", "Median value above price, %", scale=scale, legend={"gradientLength": 260})
 
 
 def cell_map(cells: pl.DataFrame, side_km: float, colours: Spec) -> Spec:
     scaled = {"scale": {"domain": [0, side_km], "nice": False}, "axis": {"tickCount": 5}}
     encoding = {
-        "x": _number("x0", "Kilometres east", **scaled),
-        "y": _number("y0", "Kilometres north", **scaled),
+        "x": number("x0", "Kilometres east", **scaled),
+        "y": number("y0", "Kilometres north", **scaled),
         "x2": {"field": "x1"},
         "y2": {"field": "y1"},
         "color": colours,
-        "tooltip": [_number("figure", colours["title"], format=","), _number("homes", "Homes")],
+        "tooltip": [number("figure", colours["title"], format=","), number("homes", "Homes")],
     }
-    return _chart(cells, {"mark": {"type": "rect", "aria": False}, "encoding": encoding})
+    return chart(cells, {"mark": {"type": "rect", "aria": False}, "encoding": encoding})
 
 
 def place_bars(places: pl.DataFrame, title: str) -> Spec:
     encoding = {
         "y": {"field": "place", "sort": "-x", "title": None},
-        "x": _number("figure", title, axis={"format": "~s", "tickCount": 5}),
-        "tooltip": [_number("figure", title, format=","), _number("homes", "Homes")],
+        "x": number("figure", title, axis={"format": "~s", "tickCount": 5}),
+        "tooltip": [number("figure", title, format=","), number("homes", "Homes")],
     }
     bars = {"mark": {"type": "bar", "color": BLUE}, "encoding": encoding}
-    return _chart(places, bars, height=18 * max(1, places.height), width=300)
+    return chart(places, bars, height=18 * max(1, places.height), width=300)
 
 
-def with_choices(chart: Spec, **options: list[str]) -> Spec:
-    """A menu for each of these fields of the data. The first option is shown first."""
-    menus = [
-        {
-            "name": f"chosen_{field}",
-            "value": names[0],
-            "bind": {"input": "select", "options": names, "name": f"{field.title()} "},
-        }
-        for field, names in options.items()
-    ]
-    return chart | {
-        "params": menus,
+def menu(name: str, options: list[Any], labels: list[str] | None = None) -> Spec:
+    """The first option is shown first."""
+    title = name.removeprefix("chosen_").title()
+    bind = {"input": "select", "options": options, "labels": labels or options, "name": f"{title} "}
+    return {"name": name, "value": options[0], "bind": bind}
+
+
+def with_choices(spec: Spec, **options: list[str]) -> Spec:
+    """A menu for each of these fields of the data."""
+    return spec | {
+        "params": [menu(f"chosen_{field}", names) for field, names in options.items()],
         "transform": [{"filter": f"datum.{field} === chosen_{field}"} for field in options],
     }
 
@@ -240,31 +241,31 @@ def with_choices(chart: Spec, **options: list[str]) -> Spec:
 def box_plots(figures: pl.DataFrame, models: list[str], title: str) -> Spec:
     encoding = {
         "y": {"field": "model", "title": None, "scale": {"domain": models}},
-        "x": _number("figure", title, scale={"zero": False}),
+        "x": number("figure", title, scale={"zero": False}),
     }
     mark = {"type": "boxplot", "color": BLUE, "size": 16}
-    return _chart(figures, {"mark": mark, "encoding": encoding}, height=30 * len(models), width=340)
+    return chart(figures, {"mark": mark, "encoding": encoding}, height=30 * len(models), width=340)
 
 
 def error_against(points: pl.DataFrame) -> Spec:
     scale = {"type": "log", "nice": False, "padding": 12} if (points["x"] > 0).all() else {"zero": False}
     encoding = {
-        "x": _number("x", None, scale=scale, axis={"format": ".3~s", "tickCount": 4, "grid": False}),
-        "y": _number("figure", "MAPE, %"),
-        "tooltip": [{"field": "segment"}, _number("figure", "MAPE, %")],
+        "x": number("x", None, scale=scale, axis={"format": ".3~s", "tickCount": 4, "grid": False}),
+        "y": number("figure", "MAPE, %"),
+        "tooltip": [{"field": "segment"}, number("figure", "MAPE, %")],
     }
-    return _chart(
+    return chart(
         points, {"mark": {"type": "circle", "size": 45, "color": BLUE}, "encoding": encoding}, height=220
     )
 
 
 def loss_curves(losses: pl.DataFrame) -> Spec:
     encoding = {
-        "x": _number("epoch", "Epoch", axis={"tickMinStep": 1}),
-        "y": _number("loss", "Mean squared error", scale={"zero": False}, axis={"format": ".3~g"}),
+        "x": number("epoch", "Epoch", axis={"tickMinStep": 1}),
+        "y": number("loss", "Mean squared error", scale={"zero": False}, axis={"format": ".3~g"}),
         "color": {"field": "rows", "title": None, "scale": {"range": [BLUE, ORANGE]}},
     }
-    return _chart(
+    return chart(
         losses.unpivot(index="epoch", variable_name="rows", value_name="loss"),
         {"mark": "line", "encoding": encoding},
         height=220,

@@ -39,6 +39,8 @@ def comparison_page(
         specs["scatter"] = charts.with_choices(
             scatter, model=models, **({"area": [ALL, *areas]} if len(areas) else {})
         )
+        trained = charts.observed_against_estimated(_points(trials.fitted, areas.clear()))
+        specs["training"] = charts.with_choices(trained, model=models)
         bars = pl.concat(
             numbers.error_histogram(sound.filter(model=model)).with_columns(model=pl.lit(model))
             for model in models

@@ -58,7 +58,8 @@ def cell(value: object) -> str:
 
 def scatter(tested: pl.DataFrame, most: int = MOST_POINTS) -> pl.DataFrame:
     valued = tested.drop_nulls("value").sort("value", "price")
-    outcome = pl.when(pl.col("price").is_between("low", "high")).then(pl.lit("Inside its range"))
+    outcome = pl.when(pl.col("low").is_null()).then(pl.lit("Training sale"))
+    outcome = outcome.when(pl.col("price").is_between("low", "high")).then(pl.lit("Inside its range"))  # type: ignore[assignment]
     return valued.gather_every(1 + max(0, valued.height - 1) // most).select(
         pl.col("value", "price").round_sig_figs(4), outcome=outcome.otherwise(pl.lit("Outside its range"))
     )

@@ -16,8 +16,10 @@ from lotwise.features.homes import Encoder, Homes, fit_encoder
 from lotwise.features.identity import Register, id_keys, number_properties
 from lotwise.models.base import Fitted, Member, Signed, Training
 from lotwise.models.registry import fit_member, top_family
+from lotwise.numerics.nearest import tiles
 
 DONORS = 6
+BATCH = 2048
 
 
 class Appraised(NamedTuple):
@@ -79,8 +81,9 @@ class Estimator:
             # The deviation of a new draw, when mean and scatter come from so few: Student's t.
             scatter[rows] = values.std(axis=1) * np.sqrt((DONORS + 1) / (DONORS - 3))
 
+        # Homes that lie together share their neighbours, and so most of the work or of the cache.
         complete = np.delete(np.arange(len(homes)), incomplete)
-        thread_map(value_complete, [complete[block] for block in blocks(len(complete))])
+        thread_map(value_complete, [complete[rows] for rows in tiles(homes.position[complete], BATCH)])
         thread_map(value_incomplete, [incomplete[block] for block in blocks(len(incomplete), 512)])
         doubt = np.hypot(scatter, trend.doubt(homes.time))
         return Appraised(log_value + trend.carry(homes.time), spread, doubt, fell_back)

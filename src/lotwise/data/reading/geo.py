@@ -1,6 +1,5 @@
 """GeoPackage, GeoJSON and shapefiles. A shape stands at a point inside it."""
 
-import importlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from lotwise.core.errors import LotwiseError, quoted
+from lotwise.core.extras import optional
 from lotwise.data.coordinates import to_degrees
 from lotwise.data.reading.limits import check_shape
 
@@ -17,12 +17,7 @@ SHAPE_COLUMN = "geometry"
 
 
 def geo_library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise LotwiseError(
-            f"Shapes need {name}. Install lotwise with its extra: pip install '.[geo]'."
-        ) from error
+    return optional(name, "geo", "Reading shapes")
 
 
 def read_shapes(path: Path, layer: str | None) -> pl.DataFrame:

@@ -139,7 +139,7 @@ class Tabular(Family):
     def learn(self, examples: Examples) -> Learned: ...
 
     def fit(self, training: Training) -> FittedTabular:
-        trend = _trend(training)
+        trend = hedonic_trend(training)
         log_price = training.log_price - trend.level(training.homes.time)
         design = fit_design(training, log_price, self.is_compact)
         is_log = training.settings.target == "log" and not self.learns_raw_prices
@@ -169,7 +169,7 @@ def _in_money(estimate: Floats, log_bounds: Floats | None) -> Floats:
     return estimate if log_bounds is None else np.exp(np.clip(estimate, *log_bounds))
 
 
-def _trend(training: Training) -> Trend:
+def hedonic_trend(training: Training) -> Trend:
     """The attributes and the nearest sales hold quality constant."""
     time = training.homes.time
     if not np.ptp(time):

@@ -1,0 +1,1 @@
+"""The families whose coefficients vary over the map."""
