@@ -4,7 +4,7 @@ import subprocess
 
 import polars as pl
 
-from lotwise.api import AMES
+from lotwise.api.appraising import AMES
 
 export = "data(ames, package = 'modeldata'); write.csv(ames, row.names = FALSE)"
 csv = subprocess.run(["Rscript", "-e", export], capture_output=True, check=True).stdout

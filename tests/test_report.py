@@ -12,6 +12,8 @@ import lotwise
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=alert(1)>"
+APPRAISAL_CHARTS = {"scatter", "errors", "coverage", "value_map", "error_map", "fsd", "hit_rate"}
+APPRAISAL_CHARTS |= {"vertical", "stretch", "training", "drivers"}
 pytestmark = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not installed")
 
 
@@ -24,6 +26,7 @@ def opened(report):
     profile = f"--user-data-dir={report.parent / 'profile'}"
     command = [BROWSER, *flags.split(), profile, "--dump-dom", report.as_uri()]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    assert report.stat().st_size < 5e6
     assert [line for line in done.stderr.splitlines() if ":CONSOLE" in line] == []
     return done.stdout.partition("<script")[0]
 
@@ -36,7 +39,8 @@ def drawn(page):
 def test_every_chart_is_drawn_and_the_figures_are_the_back_tests(market, tmp_path):
     appraisal = lotwise.appraise(market.train[::3], out=tmp_path, effort="fast")
     page = opened(appraisal.files["report"])
-    assert drawn(page) == {"scatter", "errors", "coverage", "value_map", "error_map", "index"}
+    assert drawn(page) == APPRAISAL_CHARTS | {"index"}
+    assert "Are cheap and dear homes treated alike?" in page
     assert f"<b>{appraisal.accuracy['mdape']:.1f}%</b>median error" in page
     assert f"<b>{appraisal.accuracy['coverage']:.1f}%</b>of prices inside" in page
 
@@ -45,10 +49,10 @@ def test_users_text_stays_text_in_a_report_by_place(small, tmp_path):
     sales = small.drop("lat", "lon", "date").rename({"bedrooms": HOSTILE})
     sales = sales.with_columns(pl.col("municipality") + HOSTILE)
     page = opened(lotwise.appraise(sales, out=tmp_path).files["report"])
-    assert drawn(page) == {"scatter", "errors", "coverage", "value_map", "error_map"}
+    assert drawn(page) == APPRAISAL_CHARTS
     assert "<title>Valuation report" in page
     assert "&lt;img src=x onerror=alert(1)&gt;" in page
-    assert "Input SHA-256" in page
+    assert "SHA-256 of the sales" in page
 
 
 def test_the_profile_draws_every_chart_and_marks_caps_and_skew(market, tmp_path):
@@ -113,3 +117,28 @@ def test_the_comparison_draws_every_chart_and_keeps_text_as_text(tmp_path):
     assert "<title>Comparison" in page
     assert f"<td>{comparison.leaderboard['mdape'][0]:.2f}</td>" in page
     assert "Squared correlation on training rows" in page
+
+
+def test_the_valuation_page(small, tmp_path):
+    sales = small.rename({"floor_area": HOSTILE}).with_columns(pl.col("id") + HOSTILE)
+    found = lotwise.explain(lotwise.fit(sales, area=HOSTILE), sales[3], out=tmp_path / "page.html")
+    page = opened(tmp_path / "page.html")
+    assert page.count('r="3.5"') >= 1
+    assert f"<b>{found.valuation['value']:,.0f}</b>" in page
+    assert page.count("&lt;img src=x onerror=alert(1)&gt;") >= 9
+
+
+def test_the_reports_of_a_ratio_study_an_index_and_a_what_if(valuer, market, tmp_path):
+    sales = market.train.with_columns(
+        pl.col("municipality") + HOSTILE, estimate=valuer.value(market.train)["value"]
+    )
+    page = opened(lotwise.ratio_study(sales, tmp_path, by="municipality").files["report"])
+    assert drawn(page) == {"vertical"}
+    assert "Town 1&lt;/script&gt;" in page
+    page = opened(lotwise.index(sales.drop("estimate"), tmp_path, by="municipality").files["report"])
+    assert drawn(page) == {"index"}
+    assert "Town 1&lt;/script&gt;" in page
+    found = lotwise.what_if(
+        valuer, market.test, tmp_path, rent_model=valuer, rent_per="year", set="floor_area+10"
+    )
+    assert drawn(opened(found.files["report"])) == {"map", "sizes", "yields"}

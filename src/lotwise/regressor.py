@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from lotwise import api
+import lotwise
 from lotwise.core.arrays import Floats
 from lotwise.data.reading.sources import read_table
 
@@ -51,7 +51,7 @@ class LotwiseRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         frame = _frame(X)
         self.n_features_in_ = frame.width
         sales = frame.with_columns(pl.Series(TARGET, column_or_1d(y, dtype=float)))
-        self.valuer_ = api.fit(sales, price=TARGET, **self.get_params())
+        self.valuer_ = lotwise.fit(sales, price=TARGET, **self.get_params())
         return self
 
     def predict(self, X: Any) -> Floats:

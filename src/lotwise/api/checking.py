@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from lotwise.api.steps import planned, write_page
+from lotwise.api.steps import inputs, planned, write_page
 from lotwise.core import progress
 from lotwise.core.files import PathLike
 from lotwise.core.problems import Problem
@@ -48,7 +48,7 @@ class Check:
 def check(sales: Source, out: PathLike | None = None, **settings: Any) -> Check:
     """Read and screen sales as `fit` would, and list every problem. With `out`, write a profile there."""
     chosen = checked(FitSettings, settings)
-    files = planned(out, CHECK_FILES, sales, chosen)
+    files = planned(out, CHECK_FILES, inputs(sales, chosen))
     with using_cores(chosen.jobs):
         with progress.stage("Reading", 0.0, 0.5):
             sold = examine(read_table(sales, chosen.encoding), chosen)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from lotwise.api.steps import planned, reviewed, write_page, write_tables
+from lotwise.api.steps import inputs, planned, reviewed, write_page, write_tables
 from lotwise.backtest.comparison import run_trials
 from lotwise.backtest.scores import leader_board, metrics
 from lotwise.backtest.splits import KINDS
@@ -17,11 +17,11 @@ from lotwise.core.errors import LotwiseError
 from lotwise.core.files import PathLike
 from lotwise.core.names import matching
 from lotwise.core.settings import CompareSettings, checked
-from lotwise.core.threads import using_cores
 from lotwise.data.reading.sources import Source, read_table
 from lotwise.data.writing import write_table
 from lotwise.intake.sales import examine
 from lotwise.models.registry import check_params
+from lotwise.run.tasks import running
 
 FILES = ("leaderboard.csv", "metrics.csv", "backtest.csv", "runs.csv", "excluded.csv", "report.html")
 
@@ -44,8 +44,8 @@ def compare(sales: Source, out: PathLike | None = None, **settings: Any) -> Comp
     if chosen.model_fields_set & {"model", "as_of"}:
         raise LotwiseError("compare takes `models`, not `model`, and values each sale at its own date.")
     check_params(chosen.models, chosen.param)
-    files = planned(out, FILES, sales, chosen)
-    with using_cores(chosen.jobs):
+    files = planned(out, FILES, inputs(sales, chosen))
+    with running(chosen):
         table = read_table(sales, chosen.encoding)
         if (
             chosen.split

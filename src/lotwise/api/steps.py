@@ -30,13 +30,11 @@ def inputs(sources: object, settings: SalesSettings) -> list[Path]:
     return input_files(sources, settings.parcels, settings.lookup, places)
 
 
-def planned(
-    out: PathLike | None, names: Sequence[str], sources: object, settings: SalesSettings
-) -> dict[str, Path]:
+def planned(out: PathLike | None, names: Sequence[str], sources: object) -> dict[str, Path]:
     """The files to write, each under its name without the extension. One is a report."""
     files = {} if out is None else {Path(name).stem: Path(out, name) for name in names}
     for path in files.values():
-        check_output(path, *inputs(sources, settings))
+        check_output(path, *input_files(sources))
     if files:
         from lotwise.report.page import start_bundling
 

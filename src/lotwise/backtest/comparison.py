@@ -1,19 +1,20 @@
 """Running several families on the same splits."""
 
-import time
 import warnings
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from lotwise.backtest.splits import splits_for
 from lotwise.backtest.table import SCHEMA, Window
 from lotwise.core import progress
-from lotwise.core.errors import LotwiseError, LotwiseWarning
+from lotwise.core.errors import LotwiseError, LotwiseWarning, RunError
 from lotwise.core.settings import CompareSettings
-from lotwise.data.parsing.text import keys, text
+from lotwise.data.parsing.text import labels
 from lotwise.intake.review import Review
 from lotwise.intake.sales import Sales
+from lotwise.run.tasks import metered, side_by_side
 from lotwise.valuation.fitting import fit_valuer
 
 RUNS = pl.Schema(
@@ -37,35 +38,57 @@ class Trials:
     returning: int
 
 
+class _Trial(NamedTuple):
+    run: tuple[object, ...]
+    tested: pl.DataFrame = SCHEMA.to_frame()
+    fitted: pl.DataFrame = SCHEMA.to_frame()
+    tables: dict[str, pl.DataFrame] | None = None
+
+
+def _trial(window: Window, model: str, settings: CompareSettings) -> _Trial:
+    try:
+        training = window.training
+        with metered() as seconds:
+            valuer = fit_valuer(training, settings.model_copy(update={"model": model}))
+            fitting = seconds()
+            tested = window.tested(valuer, settings)
+            run = (
+                model,
+                window.split.window,
+                valuer.provenance.rows_kept,
+                fitting,
+                seconds() - fitting,
+                None,
+            )
+        return _Trial(run, tested, window.fitted(valuer), valuer.tables)
+    except RunError:
+        raise
+    except Exception as error:  # whatever stops one family must not stop the rest
+        reason = str(error) if isinstance(error, LotwiseError) else f"{type(error).__name__}: {error}"
+        return _Trial((model, window.split.window, None, None, None, reason))
+
+
 def run_trials(review: Review, settings: CompareSettings) -> Trials:
     segments = _segments(review.sales, settings)
     splits = [split for split in splits_for(review.sales, settings) if split.is_test.any()]
     if not splits:
         raise LotwiseError("The split leaves no sale to test on. Change --split, --test-share or --block-km.")
-    tested, fitted, tables = [SCHEMA.to_frame()], [SCHEMA.to_frame()], {}
-    runs: list[tuple[object, ...]] = []
     steps = len(splits) * len(settings.models)
-    for split in splits:
-        window = Window(review, split, settings, segments)
-        for model in settings.models:
-            with progress.stage(f"{model}, {split.window}", len(runs) / steps, (len(runs) + 1) / steps):
-                try:
-                    training, start = window.training, time.process_time()
-                    valuer = fit_valuer(training, settings.model_copy(update={"model": model}))
-                    middle = time.process_time()
-                    table = window.tested(valuer, settings)
-                    seconds = middle - start, time.process_time() - middle
-                    fitted.append(window.fitted(valuer))
-                except Exception as error:  # whatever stops one family must not stop the rest
-                    reason = (
-                        str(error) if isinstance(error, LotwiseError) else f"{type(error).__name__}: {error}"
-                    )
-                    runs.append((model, split.window, None, None, None, reason))
-                    continue
-            tested.append(table)
-            tables[model] = valuer.tables
-            runs.append((model, split.window, valuer.provenance.rows_kept, *seconds, None))
-    done = pl.DataFrame(runs, RUNS, orient="row")
+
+    def on_window(at: int) -> list[_Trial]:
+        window = Window(review, splits[at], settings, segments)
+
+        def of_model(step: tuple[int, str]) -> _Trial:
+            done, model = step
+            with progress.stage(f"{model}, {window.split.window}", done / steps, (done + 1) / steps):
+                return _trial(window, model, settings)
+
+        return side_by_side(of_model, list(enumerate(settings.models, at * len(settings.models))))
+
+    trials = [trial for found in side_by_side(on_window, range(len(splits))) for trial in found]
+    tested, fitted = [trial.tested for trial in trials], [trial.fitted for trial in trials]
+    tables = {str(trial.run[0]): trial.tables for trial in trials if trial.tables is not None}
+    done = pl.DataFrame([trial.run for trial in trials], RUNS, orient="row")
     failures = done.drop_nulls("failure").unique("model", keep="first", maintain_order=True)
     messages = [
         f"{model} failed on {window}: {reason}"
@@ -93,6 +116,6 @@ def _segments(sales: Sales, settings: CompareSettings) -> pl.Series | None:
     )
     if name is None:
         return None
-    cells = text(sales.frame[name] if name in sales.frame.columns else sales.cells(name, "--segment"))
-    spelt = pl.DataFrame({"cell": cells, "key": keys(cells)})
-    return spelt.select(pl.col("cell").min().over("key").fill_null("(blank)").alias(cells.name)).to_series()
+    return labels(
+        sales.frame[name] if name in sales.frame.columns else sales.cells(name, "--segment")
+    ).fill_null("(blank)")

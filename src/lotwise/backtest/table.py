@@ -37,6 +37,8 @@ class Backtest:
     split: Split
     trained_on: int
     table: pl.DataFrame
+    fitted: pl.DataFrame
+    """Some of the training rows."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,10 @@ class Window:
             valuer, rows, values.to_dict() | {"estimate": estimate, "screened": self._screened.gather(rows)}
         )
 
-    def fitted(self, valuer: Valuer) -> pl.DataFrame:
+    def fitted(self, valuer: Valuer, most: int = MOST_TRAINING_ROWS) -> pl.DataFrame:
         """The training rows, or an even sample of many, each with its own price let in."""
         kept = self.training.screened.kept
-        rows = self.split.is_train.arg_true().gather(kept[:: 1 + len(kept) // MOST_TRAINING_ROWS]).sort()
+        rows = self.split.is_train.arg_true().gather(kept[:: 1 + len(kept) // most]).sort()
         estimate = valuer.estimates(self.review.sales.frame[rows], checked(ValueSettings, {}), in_sample=True)
         return self._table(
             valuer,

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 import lotwise
-from lotwise.cli import flags, summaries
+from lotwise.cli import flags, studies, summaries
+from lotwise.cli.flags import SALES_HELP, ModelFile, PropertyFiles, SalesFiles
 from lotwise.cli.terminal import complain, show, working
 from lotwise.core.errors import LotwiseError
 
@@ -20,12 +21,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-SALES_HELP = "Past sales or listings: CSV, Excel, Parquet, JSON Lines or shapes."
-SalesFiles = Annotated[
-    list[str], typer.Argument(help=f"{SALES_HELP} One file or several.", metavar="SALES...")
-]
-ModelFile = Annotated[Path, typer.Argument(help="A file from fit or appraise.", metavar="MODEL")]
 Folder = Annotated[Path, typer.Option(help="The folder for the results.", metavar="DIR")]
+
+
+def _report(summary: summaries.Summary, warnings: list[str], context: typer.Context) -> None:
+    show(summary, summaries.in_words(summary), warnings, context)
 
 
 def _print_version(asked: bool) -> None:
@@ -44,7 +44,17 @@ def _root(
 
 
 @app.command(context_settings={"allow_extra_args": True})
-@flags.taking(flags.SALES, flags.MODEL, flags.FITTING, flags.AS_OF, flags.VALUING, flags.JOBS)
+@flags.taking(
+    flags.SALES,
+    flags.MODEL,
+    flags.FITTING,
+    flags.AS_OF,
+    flags.VALUING,
+    flags.REVIEWING,
+    flags.STANDARD,
+    flags.RUNNING,
+    flags.RESUMING,
+)
 def appraise(
     context: typer.Context,
     sales: Annotated[
@@ -67,7 +77,7 @@ def appraise(
         )
     with working() as warnings:
         appraisal = lotwise.appraise(**flags.settings(context))
-    show(summaries.of_appraisal(appraisal), warnings, context.params["json"])
+    _report(summaries.of_appraisal(appraisal), warnings, context)
 
 
 @app.command()
@@ -76,7 +86,7 @@ def demo(context: typer.Context, out: Folder = Path("lotwise-demo"), **_: Any) -
     """Appraise the bundled sales of Ames, Iowa."""
     with working() as warnings:
         appraisal = lotwise.demo(**flags.settings(context))
-    show(summaries.of_appraisal(appraisal), warnings, context.params["json"])
+    _report(summaries.of_appraisal(appraisal), warnings, context)
 
 
 @app.command()
@@ -85,7 +95,7 @@ def check(context: typer.Context, sales: SalesFiles, out: Folder = Path("lotwise
     """List the roles and every problem, and write a profile."""
     with working() as warnings:
         found = lotwise.check(**flags.settings(context))
-    show(summaries.of_check(found), warnings, context.params["json"])
+    _report(summaries.of_check(found), warnings, context)
     if not found.can_fit:
         raise LotwiseError(
             "\n".join(problem.message for problem in found.problems if problem.level == "stop")
@@ -93,7 +103,7 @@ def check(context: typer.Context, sales: SalesFiles, out: Folder = Path("lotwise
 
 
 @app.command()
-@flags.taking(flags.SALES, flags.MODEL, flags.FITTING, flags.JOBS)
+@flags.taking(flags.SALES, flags.MODEL, flags.FITTING, flags.RUNNING, flags.RESUMING)
 def fit(
     context: typer.Context,
     sales: SalesFiles,
@@ -103,37 +113,64 @@ def fit(
     """Fit a model and save it as one file."""
     with working() as warnings:
         valuer = lotwise.fit(**flags.settings(context))
-    show(summaries.of_fit(valuer) | summaries.of_files(model=out), warnings, context.params["json"])
+    _report(summaries.of_fit(valuer) | summaries.of_files(model=out), warnings, context)
 
 
 @app.command()
-@flags.taking(flags.AS_OF, flags.VALUING, flags.READING, flags.JOBS)
+@flags.taking(flags.AS_OF, flags.VALUING, flags.READING, flags.RUNNING)
 def value(
     context: typer.Context,
     model_file: ModelFile,
-    properties: Annotated[
-        list[str],
-        typer.Argument(help="The properties to value. One file or several.", metavar="PROPERTIES..."),
-    ],
+    properties: PropertyFiles,
     out: Annotated[
         Path, typer.Option(help="The values, as .csv, .parquet, .xlsx or .geojson.", metavar="FILE")
     ],
+    comparables: Annotated[
+        int | None, typer.Option(help="Also write each value's top comparables, beside it.", metavar="N")
+    ] = None,
     **_: Any,
 ) -> None:
     """Value properties with a saved model."""
+    from lotwise.api.valuing import comparables_path
+
     settings = flags.settings(context)
     with working() as warnings:
-        values = lotwise.value(settings.pop("model_file"), **settings)
-    show(summaries.of_values(values) | summaries.of_files(values=out), warnings, context.params["json"])
+        summary = summaries.of_values(lotwise.value_in_pieces(settings.pop("model_file"), **settings))
+    files = summaries.of_files(values=out, comparables=comparables_path(out) if comparables else None)
+    _report(summary | files, warnings, context)
 
 
 @app.command()
-@flags.taking(flags.COMPARING, flags.FITTING, flags.SALES, flags.VALUING, flags.JOBS)
+@flags.taking(flags.READING, flags.JOBS)
+def update(
+    context: typer.Context,
+    model_file: ModelFile,
+    sales: SalesFiles,
+    out: Annotated[Path, typer.Option(help="The model file to write. It may be MODEL.", metavar="MODEL")],
+    **_: Any,
+) -> None:
+    """Take in new sales without a full refit."""
+    settings = flags.settings(context)
+    with working() as warnings:
+        valuer = lotwise.update(settings.pop("model_file"), **settings)
+    _report(summaries.of_update(valuer) | summaries.of_files(model=out), warnings, context)
+
+
+@app.command()
+@flags.taking(flags.SERVING, flags.JOBS)
+def serve(context: typer.Context, model_file: ModelFile, **_: Any) -> None:
+    """Serve a model over HTTP, with a web page."""
+    settings = flags.settings(context)
+    lotwise.serve(settings.pop("model_file"), **settings)
+
+
+@app.command()
+@flags.taking(flags.COMPARING, flags.FITTING, flags.SALES, flags.VALUING, flags.RUNNING, flags.RESUMING)
 def compare(context: typer.Context, sales: SalesFiles, out: Folder, **_: Any) -> None:
     """Back-test models side by side."""
     with working() as warnings:
         comparison = lotwise.compare(**flags.settings(context) | {"models": context.params["models"] or None})
-    show(summaries.of_comparison(comparison), warnings, context.params["json"])
+    _report(summaries.of_comparison(comparison), warnings, context)
 
 
 @app.command()
@@ -153,7 +190,7 @@ def describe(
     """Print a model's coefficients, maps, rules, terms or choices."""
     tables, files = lotwise.describe(model_file, out, format)
     summary = {"tables": {title: table.to_dicts() for title, table in tables.items()}}
-    show(summary | summaries.of_files(**files), [], context.params["json"])
+    _report(summary | summaries.of_files(**files), [], context)
 
 
 @app.command()
@@ -173,7 +210,10 @@ def simulate(
     with working() as warnings:
         simulation = lotwise.simulate(**flags.settings(context))
     summary = {"rows": simulation.sales.height} | summaries.of_files(sales=out, truth=truth)
-    show(summary, warnings, context.params["json"])
+    _report(summary, warnings, context)
+
+
+app.add_typer(studies.app)
 
 
 def main() -> None:

@@ -24,7 +24,12 @@ def read_config(context: typer.Context, path: Path | None) -> None:
         raise LotwiseError(f"Cannot read {path}: {error}.") from error
     context.meta[FEATURES] = given.pop(FEATURES, None)
     commands = context.find_root().command.commands.values()  # type: ignore[attr-defined]
-    flags = {p.name: p for command in commands for p in command.params if p.param_type_name == "option"}
+    flags = {
+        p.name: p
+        for command in [*commands, context.command]
+        for p in command.params
+        if p.param_type_name == "option"
+    }
     defaults = {}
     for key, setting in given.items():
         name = key.replace("-", "_")
@@ -38,7 +43,7 @@ def read_config(context: typer.Context, path: Path | None) -> None:
             raise LotwiseError(f"In {path}, {key!r} takes a single value.")
         words = [str(word) for word in (setting if isinstance(setting, list) else [setting])]
         defaults[name] = words if flags[name].multiple else words[0]
-    if context.command.name == "value":
+    if context.command.name in ("value", "explain", "what-if"):
         # A change that mends the sales would spoil the properties.
         defaults.pop("rescale", None)
     context.default_map = defaults

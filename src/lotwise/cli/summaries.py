@@ -1,5 +1,7 @@
 """What a command reports: as data for `--json`, and the same in words."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
-    from lotwise.api import Appraisal, Check, Comparison, Valuer
+    from lotwise import Appraisal, Check, Comparison, Valuer
     from lotwise.core.roles import Roles
 
 Summary = dict[str, Any]
+Lines = list[tuple[str, str]]
+"""Labels and their text. A line of a table has no label."""
 MOST_LINES = 1000
+MOST_FOR_MEDIAN = 2_000_000
 
 
 def of_check(found: "Check") -> Summary:
@@ -54,15 +59,30 @@ def _by_reason(sheet: "pl.DataFrame") -> dict[str, int]:
     return dict(sheet["reason"].value_counts().sort("reason").rows())
 
 
-def of_values(values: "pl.DataFrame") -> Summary:
-    dates = values["as_of"].unique().to_list() if "as_of" in values.columns else []
+def of_update(valuer: "Valuer") -> Summary:
+    update = valuer.provenance.updates[-1]
     return {
-        "properties": values.height,
-        "valued": values["value"].count(),
-        "flagged": values["status"].str.starts_with("flagged").sum(),
-        "median_value": values["value"].median(),
-        "as_of": str(dates[0]) if len(dates) == 1 else None,
+        "rows_read": update.rows_read,
+        "added": update.rows_kept,
+        "excluded": {reason: len(rows) for reason, rows in update.excluded.items()},
+        "sales": valuer.provenance.sales,
+        "last_sale": valuer.last_sale and str(valuer.last_sale),
     }
+
+
+def of_values(pieces: Iterable["pl.DataFrame"]) -> Summary:
+    """The median of a very long roll is that of an even sample."""
+    counts, dates, sample, step = Counter[str](), set(), None, 1
+    for values in pieces:
+        flagged = int(values["status"].str.starts_with("flagged").sum())
+        counts.update(properties=values.height, valued=values["value"].count(), flagged=flagged)
+        dates |= set(values["as_of"].unique()[:2]) if "as_of" in values.columns else set()
+        drawn = values["value"].gather_every(step)
+        sample = drawn if sample is None else sample.append(drawn)
+        if len(sample) > MOST_FOR_MEDIAN:
+            sample, step = sample.gather_every(2), 2 * step
+    median = None if sample is None else sample.median()
+    return {**counts, "median_value": median, "as_of": str(dates.pop()) if len(dates) == 1 else None}
 
 
 def of_files(**paths: Path | None) -> Summary:
@@ -70,7 +90,8 @@ def of_files(**paths: Path | None) -> Summary:
 
 
 def of_appraisal(appraisal: "Appraisal") -> Summary:
-    accuracy = appraisal.accuracy
+    accuracy, evidence = appraisal.accuracy, appraisal.evidence
+    ratios = evidence and {name: row["estimate"] for name, row in evidence.study.overall().items()}
     backtest = (
         accuracy
         and {"window": appraisal.backtest["window"][0], "unscreened": appraisal.unscreened_accuracy}
@@ -78,8 +99,8 @@ def of_appraisal(appraisal: "Appraisal") -> Summary:
     )
     return (
         of_fit(appraisal.valuer)
-        | {"backtest": backtest}
-        | of_values(appraisal.values)
+        | {"backtest": backtest, "ratio_study": ratios}
+        | of_values([appraisal.values])
         | of_files(**appraisal.files)
     )
 
@@ -92,15 +113,14 @@ def of_comparison(comparison: "Comparison") -> Summary:
     } | of_files(**comparison.files)
 
 
-def in_words(summary: Summary) -> list[tuple[str, str]]:
-    """Labels and their text. A line of a table has no label."""
+def in_words(summary: Summary) -> Lines:
     lines = []
     if "leaderboard" in summary:
         shown = ("model", "sales", "mdape", "mape", "rmse", "log_rmse", "coverage", "fit_seconds", "verdict")
-        lines += _table([{name: row[name] for name in shown} for row in summary["leaderboard"]], 4)
+        lines += as_table([{name: row[name] for name in shown} for row in summary["leaderboard"]], 4)
     for title, rows in summary.get("tables", {}).items():
         more = f" and {len(rows) - 5:,} more rows, which --out writes" if len(rows) > MOST_LINES else ""
-        lines += [("", f"[{title}]"), *_table(rows[:5] if more else rows, 7), ("", more)]
+        lines += [("", f"[{title}]"), *as_table(rows[:5] if more else rows, 7), ("", more)]
     if summary.get("tables") == {}:
         lines.append(("", "This model has no tables to show."))
     if "roles" in summary:
@@ -126,16 +146,32 @@ def in_words(summary: Summary) -> list[tuple[str, str]]:
         )
         if figures and figures["unscreened"]["sales"] > figures["sales"]:
             lines.append((" ", _backtest(figures["unscreened"], "unscreened")))
+    if ratios := summary.get("ratio_study"):
+        shown_ratios = [
+            f"{name} {ratios[name]:.3g}"
+            for name in ("median", "cod", "prd", "prb", "vei")
+            if ratios[name] is not None
+        ]
+        lines.append(("Ratios", ", ".join(shown_ratios)))
     if "valued" in summary:
         date = f" as of {summary['as_of']}" if summary["as_of"] else ""
         counts = f"{summary['valued']:,} of {summary['properties']:,} properties"
         lines.append(("Valued", f"{counts}{date}; {summary['flagged']:,} flagged"))
     if "rows" in summary:
         lines.append(("Simulated", f"{summary['rows']:,} sales"))
-    return lines + [("Wrote", path) for path in summary["files"].values()]
+    if "added" in summary:
+        lines.append(
+            (
+                "Added",
+                f"{summary['added']:,} of {summary['rows_read']:,} rows, for {summary['sales']:,} sales in "
+                "all",
+            )
+        )
+        lines += [("Set aside", f"{count:,} with {reason}") for reason, count in summary["excluded"].items()]
+    return lines
 
 
-def _table(rows: list[Summary], digits: int) -> list[tuple[str, str]]:
+def as_table(rows: list[Summary], digits: int) -> Lines:
     def written(cell: object) -> str:
         if isinstance(cell, float):
             return f"{cell:.0f}" if 10**digits <= abs(cell) < 1e15 else f"{cell:.{digits}g}"

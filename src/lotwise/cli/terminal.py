@@ -7,7 +7,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lotwise.cli.summaries import Summary, in_words
+import typer
+
+from lotwise.cli.summaries import Lines, Summary
 from lotwise.core.errors import LotwiseWarning
 from lotwise.core.progress import logger
 
@@ -43,13 +45,14 @@ def working() -> Iterator[list[str]]:
         logger.removeHandler(handler)
 
 
-def show(summary: Summary, messages: list[str], as_json: bool) -> None:
+def show(summary: Summary, lines: Lines, messages: list[str], context: typer.Context) -> None:
+    messages = list(dict.fromkeys(messages))
     for message in messages:
         complain("Warning", message)
-    if as_json:
+    if context.params["json"]:
         print(json.dumps(summary | {"warnings": messages}, indent=2))
     else:
-        for label, text in in_words(summary):
+        for label, text in lines + [("Wrote", path) for path in summary["files"].values()]:
             print(label.ljust(11 if label else 0) + _printable(text))
 
 

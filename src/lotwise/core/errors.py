@@ -20,6 +20,10 @@ class ModelFileError(LotwiseError):
     """A model file is damaged, foreign or from a newer lotwise."""
 
 
+class RunError(LotwiseError):
+    """The disk or the cluster failed, which is no fault of the input."""
+
+
 class LotwiseWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 

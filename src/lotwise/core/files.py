@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lotwise.core.errors import LotwiseError
+from lotwise.core.errors import LotwiseError, RunError
 
 PathLike = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise LotwiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise RunError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
             draft.unlink()

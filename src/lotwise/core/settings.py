@@ -2,9 +2,11 @@
 
 import datetime
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -92,6 +94,8 @@ class ReadSettings(Checked):
     rescale: Words = ()
     keep: Words = ()
     jobs: int | None = Field(None, ge=1, le=1024, exclude=True)
+    cluster: str | None = Field(None, exclude=True)
+    run_dir: Path | None = Field(None, exclude=True)
 
 
 class SalesSettings(ReadSettings):
@@ -124,38 +128,94 @@ class FitSettings(SalesSettings):
     model: str = "comparables"
     effort: Effort = "standard"
     target: Literal["log", "price"] = "log"
+    stretch: float = Field(0.0, ge=-0.5, le=0.5)
     segment_rows: int = Field(100, ge=20)
     param: Annotated[dict[str, Any], BeforeValidator(flattened)] = Field(default_factory=dict)
     seed: int = Field(0, ge=0, lt=2**31 - 1000)
 
 
+def _as_day(day: object) -> object:
+    # pydantic alone would take 0, or 86400, for seconds since 1970.
+    if isinstance(day, datetime.datetime):
+        return day.date()
+    try:
+        return datetime.date.fromisoformat(str(day))
+    except ValueError:
+        raise ValueError("write it as YYYY-MM-DD") from None
+
+
+def _as_share(level: float) -> float:
+    share = level / 100 if level > 1 else level
+    if not 0.5 <= share < 1:
+        raise ValueError("give a level from 50 to under 100, or from 0.5 to under 1")
+    return share
+
+
+Day = Annotated[datetime.date, BeforeValidator(_as_day)]
+Level = Annotated[float, AfterValidator(_as_share)]
+RENTS_A_YEAR = {"week": 365.25 / 7, "month": 12.0, "year": 1.0}
+
+
 class ValueSettings(ReadSettings):
-    level: float = 0.9
-    as_of: datetime.date | None = None
+    level: Level = 0.9
+    as_of: Day | None = None
     use_own_sales: bool = False
 
-    @field_validator("as_of", mode="before")
-    @classmethod
-    def _as_day(cls, day: object) -> object:
-        # pydantic alone would take 0, or 86400, for seconds since 1970.
-        if isinstance(day, datetime.datetime):
-            return day.date()
-        try:
-            return datetime.date.fromisoformat(str(day))
-        except ValueError:
-            raise ValueError("write it as YYYY-MM-DD") from None
 
-    @field_validator("level")
-    @classmethod
-    def _as_share(cls, level: float) -> float:
-        share = level / 100 if level > 1 else level
-        if not 0.5 <= share < 1:
-            raise ValueError("give a level from 50 to under 100, or from 0.5 to under 1")
-        return share
+class RollSettings(ValueSettings):
+    comparables: int | None = Field(None, ge=1, le=200)
 
 
-class AppraiseSettings(FitSettings, ValueSettings):
+class WhatIfSettings(ValueSettings):
+    set: Words = ()
+    add_places: dict[str, Any] = Field(default_factory=dict)
+    remove_places: dict[str, Any] = Field(default_factory=dict)
+    rent_per: Literal["week", "month", "year"] | None = None
+
+
+class IndexSettings(SalesSettings):
+    period: Literal["month", "quarter", "year"] | None = None
+    method: Literal["hedonic", "repeat-sales"] = "hedonic"
+    level: Level = 0.9
+    as_of: Day | None = None
+
+
+class Standard(Checked):
+    """What a ratio study is judged by."""
+
+    edition: Literal[2013, 2026] = 2026
+    property_class: str = "residential"
+    trim: float = Field(3.0, gt=0)
+
+
+class RatioSettings(ReadSettings, Standard):
+    estimate: str = "estimate"
+    price: str = "price"
+    by: Words = ()
+    only: Words = ()
+    level: Level | None = None
+    previous: str | None = None
+    area: str | None = None
+    date: str | None = None
+    fixed_on: Day | None = None
+
+
+class AppraiseSettings(FitSettings, ValueSettings, Standard):
     format: Literal["csv", "parquet", "xlsx", "geojson"] = "csv"
+    group: Words = ()
+    previous: str | None = None
+    loan: str | None = None
+    ltv_limit: float = Field(80.0, gt=2, le=1000)
+
+
+class ServeSettings(Checked):
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    token: str | None = Field(None, repr=False)
+    basemap: str | None = Field(None, pattern=r"^https?://[A-Za-z0-9.:-]+/\S*\{z\}\S*$")
+    max_batch: int = Field(10_000, ge=1)
+    max_body_mb: float = Field(20.0, gt=0)
+    jobs: int | None = Field(None, ge=1, le=1024)
 
 
 class CompareSettings(FitSettings, ValueSettings):

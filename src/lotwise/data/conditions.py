@@ -1,4 +1,4 @@
-"""`--only` and `--rescale`: small conditions on a table's columns. They are never run as code."""
+"""`--only`, `--rescale` and `--set`: small conditions on a table's columns. They are never run as code."""
 
 import datetime
 import operator
@@ -24,6 +24,8 @@ class Condition:
     column: pl.Series
     sign: str
     value: str
+    is_whole: bool
+    """In a piece of a table, a condition may well hold nowhere."""
 
     def holds(self, settings: ReadSettings) -> pl.Series:
         """A blank equals only an empty value, and is neither above nor below anything."""
@@ -32,7 +34,7 @@ class Condition:
         as_keys = as_ones_and_zeros if is_yes_no(self.column) else keys
         wanted = as_keys(pl.Series([self.value, *self.value.split("|")]))
         equal = as_keys(self.column).fill_null("").is_in(wanted.to_list())
-        if not equal.any():
+        if not equal.any() and self.is_whole:
             found = text(self.column).drop_nulls().value_counts(sort=True, name=" count").to_series()
             raise LotwiseError(
                 f"No row has {self.value!r} in {self.column.name!r}. It holds {quoted(found)}."
@@ -62,25 +64,31 @@ def parse_condition(written: str, table: Table, flag: str) -> Condition:
         raise LotwiseError(f"{flag} takes a condition such as 'type=flat' or 'price>1000', not {written!r}.")
     for name, sign, value in splits:
         if found := matching(name, table.frame.columns):
-            return Condition(table.frame[found], sign, value.strip().strip("'\""))
+            return Condition(table.frame[found], sign, value.strip().strip("'\""), table.start is None)
     name, sign, value = splits[0]
     if name != ROW:
         raise LotwiseError(table.lacks(name, flag))
-    return Condition(pl.int_range(1, table.frame.height + 1, eager=True).alias(ROW), sign, value.strip())
+    return Condition(table.row_numbers.alias(ROW), sign, value.strip(), table.start is None)
+
+
+def rows_where(written: str, table: Table, settings: ReadSettings, flag: str) -> tuple[str, pl.Series]:
+    """From "CHANGE where A and B", the change and the rows that it is for."""
+    change, *conditions = re.split(r"\s+where\s+", written, maxsplit=1)
+    rows = pl.repeat(True, table.frame.height, eager=True)
+    for condition in re.split(r"\s+and\s+", conditions[0]) if conditions else ():
+        rows &= parse_condition(condition, table, flag).holds(settings)
+    if conditions and not rows.any() and table.start is None:
+        raise LotwiseError(f"No row of {table.name} meets the condition of {flag} {written!r}.")
+    return change, rows
 
 
 def rescaling(written: str, table: Table, settings: ReadSettings) -> tuple[str, pl.Series]:
     """From "price*1000 where date<2020-05-01", the column and each row's factor."""
-    change, *conditions = re.split(r"\s+where\s+", written, maxsplit=1)
+    change, rows = rows_where(written, table, settings, "--rescale")
     parts = re.fullmatch(r"(.+?)\s*([*/])\s*([0-9]*\.?[0-9]+(?:e[+-]?[0-9]{1,2})?)\s*", change)
     if not parts or not float(parts[3]):
         raise LotwiseError(f"--rescale takes 'COL*FACTOR' or 'COL*FACTOR where CONDITION', not {written!r}.")
     factor = float(parts[3]) if parts[2] == "*" else 1 / float(parts[3])
-    rows = pl.repeat(True, table.frame.height, eager=True)
-    for condition in re.split(r"\s+and\s+", conditions[0]) if conditions else ():
-        rows &= parse_condition(condition, table, "--rescale").holds(settings)
-    if not rows.any():
-        raise LotwiseError(f"No row of {table.name} meets the condition of --rescale {written!r}.")
     return table.column(parts[1], "--rescale").name, pl.select(
         pl.when(rows).then(factor).otherwise(1.0)
     ).to_series()

@@ -32,6 +32,7 @@ class Feature:
     """Latitude and longitude of each place."""
     shapes: tuple[str, ...] = ()
     """Polygons as WKB in hex, smallest first."""
+    take: str | None = None
     taken_numbers: Floats = field(default_factory=_nothing)
     taken_text: tuple[str, ...] = ()
     """The attribute of each place or polygon."""

@@ -81,7 +81,7 @@ class Donors:
         weights = np.zeros(unknown.shape)
         for column in np.flatnonzero(unknown.any(axis=0)):
             weights = np.maximum(weights, unknown[:, [column]] * (self.likeness.affinity[column] + 0.01))
-        gaps = np.nan_to_num(self._sold_scores[pool] - _scores(self.likeness.scorers, homes)[:, None, :])
+        gaps = np.nan_to_num(self.sold_scores[pool] - self.scores(homes)[:, None, :])
         unlike = (gaps**2 * (weights * ~unknown)[:, None, :]).sum(axis=2)
         locality = on_map * (0.02 + (unknown * self.likeness.locality).max(axis=1, initial=0) ** 2)
         unlike += locality[:, None] * np.log1p(np.arange(pool.shape[1]))
@@ -105,9 +105,13 @@ class Donors:
             pool[row] = draws[column, level]
         return pool, on_map
 
+    def scores(self, homes: Homes) -> Floats:
+        """Each attribute as a rank-normal score; a category by its levels' mean prices."""
+        return _scores(self.likeness.scorers, homes)
+
     @cached_property
-    def _sold_scores(self) -> Floats:
-        return _scores(self.likeness.scorers, self.sold)
+    def sold_scores(self) -> Floats:
+        return self.scores(self.sold)
 
     @cached_property
     def _sold_unknown(self) -> Flags:

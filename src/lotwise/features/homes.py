@@ -86,6 +86,22 @@ class Encoder:
         segment = None if at is None else np.nan_to_num(attributes[:, at], nan=UNSEEN).astype(np.int32)
         return Homes(position, time, attributes, segment)
 
+    def decode(self, homes: Homes) -> pl.DataFrame:
+        """The attributes as the sales spell them."""
+        columns = []
+        for name, cells, labels in zip(
+            self.layout.names, homes.attributes.T, self.layout.labels, strict=True
+        ):
+            column = pl.Series(
+                name, np.where(cells == UNSEEN, np.nan, cells) if labels else cells, nan_to_null=True
+            )
+            if labels:
+                column = pl.Series(name, labels).gather(column.cast(pl.Int64))
+            elif name in self.roles.other_dates:
+                column = (column * DAYS_A_YEAR).round().cast(pl.Int32).cast(pl.Date)
+            columns.append(column)
+        return pl.DataFrame(columns)
+
     def positions(self, frame: pl.DataFrame) -> Floats:
         lat, lon = (frame[name].to_numpy() for name in self.roles.coordinates)
         return sphere.positions(lat, lon, self.layout.axes)
@@ -142,6 +158,10 @@ def place_map(attributes: Floats, layout: Layout) -> Floats:
 
 def years(dates: pl.Series) -> Floats:
     return dates.to_physical().cast(pl.Float64).to_numpy() / DAYS_A_YEAR
+
+
+def days(time: Floats) -> np.ndarray:
+    return np.round(time * DAYS_A_YEAR).astype(int).astype("datetime64[D]")
 
 
 def date_at(time: float) -> datetime.date:

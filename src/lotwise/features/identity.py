@@ -11,7 +11,7 @@ from lotwise.core.roles import Roles
 from lotwise.core.threads import blocks, thread_map
 from lotwise.data.columns import blanks
 from lotwise.data.parsing.text import keys
-from lotwise.features.homes import Homes
+from lotwise.features.homes import Encoder, Homes
 from lotwise.numerics.compiled import compiled
 
 MOST_TWINS = 10
@@ -57,7 +57,7 @@ class Register:
     homes: Homes
     """As they were given: blanks are not filled in."""
     ids: tuple[str, ...]
-    """In the form used for matching; empty where there is none."""
+    """As they were spelt; empty where there is none."""
     log_price: Floats
     owner: Ints
     """The same number for sales of the same property."""
@@ -79,7 +79,7 @@ class Register:
 
     @cached_property
     def _ids(self) -> pl.Series:
-        return pl.Series(self.ids, dtype=pl.String)
+        return keys(pl.Series(self.ids, dtype=pl.String))
 
     @cached_property
     def _owner_by_id(self) -> tuple[pl.Series, pl.Series]:
@@ -101,6 +101,13 @@ class Register:
         key = int(np.argmax(distinct * ~np.isnan(looks).any(axis=0)))
         order = np.argsort(looks[:, key], kind="stable")
         return _Lineup(looks[order], self.owner[sales][order], key)
+
+
+def register_of(sales: pl.DataFrame, encoder: Encoder) -> Register:
+    roles, homes = encoder.roles, encoder.encode(sales)
+    ids = tuple(sales[roles.id].fill_null("").to_list()) if roles.id else ("",) * sales.height
+    owner = number_properties(id_keys(sales, roles), homes.fingerprints())
+    return Register(homes, ids, np.log(sales[roles.price].to_numpy()), owner)
 
 
 @dataclass(frozen=True)

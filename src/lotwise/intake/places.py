@@ -68,7 +68,7 @@ def declared_feature(
         else:
             parts["taken_text"] = tuple(text(column).gather(rows).fill_null(""))
     problems += [*table.problems, *typist.problems]
-    return Feature(name, kind, settings=np.array([declared.within_km or 0.0]), **parts)
+    return Feature(name, kind, settings=np.array([declared.within_km or 0.0]), take=declared.take, **parts)
 
 
 def _points(table: Table, name: str, typist: Typist) -> tuple[pl.Series, dict[str, Any]]:

@@ -1,25 +1,24 @@
 """Reading properties as a model's sales were read. Their price is never read."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from lotwise.core.errors import quoted
+from lotwise.core.errors import LotwiseError, quoted
 from lotwise.core.names import matching
 from lotwise.core.problems import Problem, act_on
 from lotwise.core.roles import Roles
 from lotwise.core.settings import ReadSettings
 from lotwise.data.columns import blanks, positions_among
-from lotwise.data.conditions import rescaling
-from lotwise.data.parsing.text import text
+from lotwise.data.parsing.text import keys, text
 from lotwise.data.reading.table import Table
 from lotwise.features.derived import needed
 from lotwise.intake.naming import Finder, holds_years
 from lotwise.intake.places import find_axes, locate
 from lotwise.intake.recipe import Recipe
 from lotwise.intake.sales import Sales
-from lotwise.intake.typist import Typist, typical_sizes
+from lotwise.intake.typist import typical_sizes, typist_of
 from lotwise.screening.markets import AREA_JUMP, SQUARE_FEET, UNIT_CHANGE, amount
 
 ENOUGH_AREAS = 10
@@ -35,6 +34,33 @@ class Roll:
     labels: pl.Series
     """Each row's id, or else its number."""
     faults: pl.Series
+    date_order: str | None = None
+
+    def points(self, roles: Roles) -> pl.DataFrame | None:
+        return self.spread(self.frame.select(roles.coordinates)) if roles.coordinates else None
+
+    def only(self, label: object) -> "Roll":
+        """The property with this label; of several rows, such as its sales, the last."""
+        if label is None and len(self.labels) != 1:
+            raise LotwiseError(f"{self.name} has {len(self.labels):,} properties. Name one with --property.")
+        found = (
+            [0]
+            if label is None
+            else (keys(self.labels) == keys(pl.Series([str(label)]))[0]).arg_true().to_list()
+        )
+        if not found:
+            raise LotwiseError(
+                f"{self.name} has no {self.labels.name} {str(label)!r}. It has {quoted(self.labels[:4])}."
+            )
+        if len(found) > 1:
+            message = f"{self.name} has {len(found)} rows for {label}. This is the last, row {found[-1] + 1}."
+            act_on([Problem("warning", "several rows", message)])
+        return self.part(slice(found[-1], found[-1] + 1))
+
+    def part(self, rows: slice) -> "Roll":
+        usable = self.faults.is_null()
+        frame = self.frame.slice(int(usable[: rows.start or 0].sum()), int(usable[rows].sum()))
+        return replace(self, frame=frame, labels=self.labels[rows], faults=self.faults[rows])
 
     def spread(self, table: pl.DataFrame) -> pl.DataFrame:
         """From a row for each of `frame` to a row for each property."""
@@ -53,6 +79,15 @@ def roll_for_appraisal(sales: Sales, roles: Roles, table: Table | None, settings
     )
 
 
+def wanted_columns(roles: Roles, recipe: Recipe) -> dict[str, bool]:
+    """The attributes that are not worked out, and the features' inputs, each with whether it is text."""
+    features = needed(recipe.features, set(roles.attributes))
+    made = {feature.name for feature in features} | set(roles.coordinates)
+    inputs = {name: feature.kind == "last_part" for feature in features for name in feature.inputs}
+    columns = inputs | {name: name in roles.categories for name in roles.attributes}
+    return {name: columns[name] for name in (*roles.attributes, *inputs) if name not in made}
+
+
 def read_properties(
     table: Table, roles: Roles, recipe: Recipe, settings: ReadSettings, with_dates: bool
 ) -> Roll:
@@ -60,13 +95,11 @@ def read_properties(
     for lookup in recipe.lookups:
         table = lookup.joined(table)
     features = needed(recipe.features, set(roles.attributes))
-    made = {feature.name for feature in features} | set(roles.coordinates)
-    inputs = {name: feature.kind for feature in features for name in feature.inputs}
-    wanted = [name for name in dict.fromkeys([*roles.attributes, *inputs]) if name not in made]
-    usable = table.faults.is_null()
-    raw = table.frame.filter(usable)
+    wanted = wanted_columns(roles, recipe)
+    typist = typist_of(table, settings, recipe)
+    raw = typist.frame
     optional = [name for name in (roles.id, roles.date, *recipe.date_parts) if name]
-    spelt = {name: found for name in wanted + optional if (found := matching(name, raw.columns))}
+    spelt = {name: found for name in [*wanted, *optional] if (found := matching(name, raw.columns))}
     raw = raw.with_columns(
         *(raw[found].alias(name) for name, found in spelt.items()),
         *(pl.lit(cell).alias(name) for name, cell in recipe.assumed.items() if name not in spelt),
@@ -79,9 +112,9 @@ def read_properties(
     problems = [*table.problems, *_lacking(table, absent, recipe)]
 
     renamed = {found: name for name, found in spelt.items()}
-    factors = [rescaling(written, table, settings) for written in settings.rescale]
-    factors = [(renamed.get(name, name), each.filter(usable)) for name, each in factors]
-    typist = Typist(raw, usable.arg_true() + 1, table.name, settings, recipe, factors)
+    typist = replace(
+        typist, frame=raw, factors=[(renamed.get(name, name), each) for name, each in typist.factors]
+    )
     columns = {roles.id or " row": blanks(raw.height)}
     if axes and recipe.locator:
         columns |= dict(
@@ -95,10 +128,10 @@ def read_properties(
         columns[roles.date] = typist.date(roles.date, parts=parts if has_month else ())
     elif roles.date:
         columns[roles.date] = blanks(raw.height).cast(pl.Date)
-    for name in wanted:
+    for name, is_text in wanted.items():
         if name not in absent:
             columns[name] = (
-                text(raw[name]) if inputs.get(name) == "last_part" else typist.attribute(name, roles)
+                text(raw[name]) if is_text and name not in roles.categories else typist.attribute(name, roles)
             )
     frame = pl.DataFrame(columns)
     if roles.area and roles.area not in absent and UNIT_CHANGE not in settings.keep:
@@ -106,7 +139,7 @@ def read_properties(
     act_on(problems + typist.problems)
     for feature in features:
         frame = frame.with_columns(feature.column(frame, roles.coordinates))
-    return Roll(frame, table.name, _labels(table, roles.id), table.faults)
+    return Roll(frame, table.name, _labels(table, roles.id), table.faults, typist.date_order)
 
 
 def _axes(table: Table, recipe: Recipe, settings: ReadSettings) -> tuple[str, str] | None:
@@ -152,4 +185,4 @@ def _labels(table: Table, id: str | None) -> pl.Series:
     )
     if found and (table.frame[found].count() or table.frame.is_empty()):
         return text(table.frame[found]).alias(id if id and matching(id, [found]) else found)
-    return pl.int_range(1, table.frame.height + 1, eager=True).alias("row")
+    return table.row_numbers.alias("row")

@@ -1,5 +1,6 @@
 """From a user's sales to a typed table, gathering every problem on the way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -8,8 +9,8 @@ from lotwise.core.errors import LotwiseError, TooFewSalesError
 from lotwise.core.names import matching
 from lotwise.core.problems import Problem, gravest_first
 from lotwise.core.roles import Roles
-from lotwise.core.settings import SalesSettings
-from lotwise.data.conditions import parse_condition, rescaling
+from lotwise.core.settings import ReadSettings, SalesSettings
+from lotwise.data.conditions import parse_condition
 from lotwise.data.joins import fit_lookup, with_parcels
 from lotwise.data.parsing.text import is_plain, text
 from lotwise.data.reading.sources import read_table
@@ -20,7 +21,7 @@ from lotwise.intake.naming import Finder
 from lotwise.intake.places import find_axes, locate
 from lotwise.intake.recipe import NO_PRICE, Recipe
 from lotwise.intake.roles import doubt_about_id, infer_roles
-from lotwise.intake.typist import Typist, typical_sizes
+from lotwise.intake.typist import Typist, typical_sizes, typist_of
 from lotwise.screening.leaks import HOLDS_PRICE, holds_price
 from lotwise.screening.markets import market_problems
 from lotwise.screening.screens import check_screen_names
@@ -61,20 +62,13 @@ def examine(table: Table, settings: SalesSettings, parcels: Table | None = None)
     for other in settings.lookup:
         lookups.append(fit_lookup(table, read_table(other, settings.encoding), settings.join_on))
         table = lookups[-1].joined(table)
-    table, assumed = _selected(table, settings)
+    table, assumed = selected(table, settings.only, settings)
 
-    usable = table.faults.is_null()
-    raw, rows = (
-        table.frame if usable.all() else table.frame.filter(usable),
-        usable.arg_true().cast(pl.Int64) + 1,
-    )
+    typist = typist_of(table, settings)
+    raw, rows = typist.frame, typist.rows
     if raw.is_empty():
         raise TooFewSalesError(f"No row of {table.name} is left. The first has {table.faults[0]}.")
     inferred = infer_roles(replace(table, frame=raw), settings, own_columns)
-    factors = [rescaling(written, table, settings) for written in settings.rescale]
-    typist = Typist(
-        raw, rows, table.name, settings, factors=[(name, each.filter(usable)) for name, each in factors]
-    )
     frame, roles, recipe = _typed(typist, inferred.roles, inferred.date_parts, settings)
     frame, roles, features = with_features(frame, roles, typist, settings)
     sized = tuple(
@@ -101,7 +95,7 @@ def examine(table: Table, settings: SalesSettings, parcels: Table | None = None)
         *_too_sparse(frame, roles, recipe, typist),
     ]
     problems += market_problems(frame, roles, _market_labels(raw, roles), rows, settings.keep)
-    for name, _ in factors:
+    for name, _ in typist.factors:
         if name not in (*sized, roles.price):
             problems.append(
                 Problem("stop", "flags", f"--rescale: {name!r} is not a column of numbers in use.", name)
@@ -127,9 +121,9 @@ def holds_the_attributes(properties: Table, sales: Table, settings: SalesSetting
     return bool(has_id) and not settings.lookup and not describes(sales) and describes(properties)
 
 
-def _selected(table: Table, settings: SalesSettings) -> tuple[Table, dict[str, str]]:
+def selected(table: Table, conditions: Sequence[str], settings: ReadSettings) -> tuple[Table, dict[str, str]]:
     faults, assumed = table.faults, {}
-    for written in settings.only:
+    for written in conditions:
         condition = parse_condition(written, table, "--only")
         holds = condition.holds(settings)
         if not holds.any():

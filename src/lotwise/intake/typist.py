@@ -9,11 +9,13 @@ from lotwise.core.errors import counted
 from lotwise.core.problems import Level, Problem
 from lotwise.core.roles import Roles
 from lotwise.core.settings import ReadSettings
+from lotwise.data.conditions import rescaling
 from lotwise.data.coordinates import compass_degrees, is_located, split_pair, to_degrees
 from lotwise.data.parsing.damage import turned_to_dates
 from lotwise.data.parsing.dates import dates, months
 from lotwise.data.parsing.numbers import Mark, NumberHints, numbers
 from lotwise.data.parsing.text import as_ones_and_zeros, is_plain, is_yes_no, text
+from lotwise.data.reading.table import Table
 from lotwise.intake.recipe import YES_NO_UNIT, Locator, Recipe
 
 MOST_UNREADABLE = 0.05
@@ -236,6 +238,21 @@ class Typist:
 
     def _report(self, level: Level, kind: str, column: str, what: str) -> None:
         self.problems.append(Problem(level, kind, f"Column {column!r} of {self.name} {what}", column))
+
+
+def typist_of(table: Table, settings: ReadSettings, known: Recipe | None = None) -> Typist:
+    """For the rows without a fault."""
+    usable = table.faults.is_null()
+    factors = [rescaling(written, table, settings) for written in settings.rescale]
+    frame = table.frame if usable.all() else table.frame.filter(usable)
+    return Typist(
+        frame,
+        table.row_numbers.filter(usable),
+        table.name,
+        settings,
+        known,
+        [(n, each.filter(usable)) for n, each in factors],
+    )
 
 
 def are_degrees(north: pl.Series, east: pl.Series) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from lotwise.core.arrays import Floats, Ints
 from lotwise.numerics.ridge import ridge
+from lotwise.numerics.within import robust_weights
 
 KNOTS_A_YEAR = 6
 MOST_KNOTS = 120
@@ -14,6 +15,8 @@ DAMPING_YEARS = 3.0
 FASTEST_GROWTH = 0.25
 LEVEL_DOUBT = 0.03
 """The standard deviation of the market's random walk over one year, in logs."""
+END_DOUBT = 0.01
+"""The standard deviation of the level at the last sale."""
 GROWTH_DOUBT = 0.04
 """The standard deviation of a year's growth about its forecast."""
 
@@ -60,6 +63,30 @@ class Trend:
         """The standard deviation of the level at a time before or after the sales."""
         outside = np.abs(time - self.within(time))
         return np.sqrt(LEVEL_DOUBT**2 * outside + (GROWTH_DOUBT * outside) ** 2)
+
+
+def revision(trend: Trend, time: Floats, misses: Floats) -> Trend:
+    """What to add to a trend, given how far new sales are above it while it is held flat past its end.
+
+    The prior is the trend's own forecast. Its last level may move too, since few sales had set it.
+    """
+    last, end = trend.times[-1], max(time.max(), trend.times[-1])
+    knots = np.r_[trend.times, np.linspace(last, end, 1 + int(np.ceil((end - last) * KNOTS_A_YEAR)))[1:]]
+    free = knots[len(trend.times) - 1 :]
+    hats = np.column_stack([np.interp(time, knots, knots == knot) for knot in free])
+    ahead, forecast = free - last, trend.carry(free)
+    prior = (
+        END_DOUBT**2
+        + LEVEL_DOUBT**2 * np.minimum.outer(ahead, ahead)
+        + GROWTH_DOUBT**2 * np.outer(ahead, ahead)
+    )
+    levels, variance = forecast, max(1.5 * np.median(np.abs(misses - np.median(misses))), 0.1) ** 2
+    for _ in range(3):
+        weighted = hats.T * robust_weights(misses - hats @ levels) / variance
+        levels = forecast + np.linalg.solve(
+            weighted @ hats + np.linalg.inv(prior), weighted @ (misses - hats @ forecast)
+        )
+    return Trend(knots, np.r_[np.zeros(len(knots) - len(free)), levels])
 
 
 def time_knots(time: Floats) -> Floats:

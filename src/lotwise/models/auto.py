@@ -10,7 +10,6 @@ from scipy.special import ndtri
 
 from lotwise.core.arrays import Floats, Ints
 from lotwise.core.errors import DeclinedError
-from lotwise.core.threads import thread_map
 from lotwise.features.homes import Homes
 from lotwise.market.trend import Trend
 from lotwise.models.base import (
@@ -25,7 +24,9 @@ from lotwise.models.base import (
     blind_estimates,
     exhibits_of,
 )
-from lotwise.models.registry import BY_SEGMENT, fit_member
+from lotwise.models.registry import BY_SEGMENT, fit_member, saved_types
+from lotwise.run.folder import Keeping
+from lotwise.run.tasks import task_map
 
 FEWEST_PROPERTIES = 20
 FALSE_WINS = 0.025
@@ -107,6 +108,14 @@ class Trial(NamedTuple):
     """What puts the family's spreads on the scale of its errors, so that one calibration serves all."""
 
 
+@dataclass(frozen=True)
+class Choice:
+    member: Member | None
+    """None where the pooled model stays."""
+    spread_scale: float
+    record: dict[str, Any]
+
+
 class Auto(Family):
     saved_types: ClassVar = {Fitted: FittedAuto}
 
@@ -123,26 +132,40 @@ class Auto(Family):
         candidates = (only,) if only else tuple(dict.fromkeys(self.candidates))
         pooled = _trial(only or self.pooled, training)
         if segment is None:
-            rival, row = _choose(candidates, training, pooled.errors, pooled.member.family)
-            best = rival or pooled
-            return FittedAuto(
-                best.member,
-                best.spread_scale,
-                (),
-                _choices([{"segment": "all"} | row]) | exhibits_of(best.member.fitted),
+            choice = _choose(candidates, training, pooled.errors, pooled.member.family, False)
+            member, scale = (
+                (choice.member, choice.spread_scale)
+                if choice.member
+                else (pooled.member, pooled.spread_scale)
             )
-
-        def local(code: int) -> tuple[Local | None, dict[str, Any]]:
-            rows = np.flatnonzero(segment == code)
-            part, owners = training.only(rows)
-            names = candidates if len(owners) >= FEWEST_PROPERTIES else ()
-            trial, row = _choose(names, part, pooled.errors[rows], pooled.member.family, is_forced=bool(only))
-            label = training.layout.labels[training.layout.segment or 0][code]
-            return trial and Local(trial.member, code, owners, trial.spread_scale), {"segment": label} | row
+            return FittedAuto(
+                member, scale, (), _choices([{"segment": "all"} | choice.record]) | exhibits_of(member.fitted)
+            )
 
         counts = np.bincount(segment[segment >= 0], minlength=1)
         large = np.argsort(-counts, kind="stable")[: (counts >= settings.segment_rows).sum()].tolist()
-        found = thread_map(local, large)
+        rows = [np.flatnonzero(segment == code) for code in large]
+        parts = [training.only(each) for each in rows]
+        tasks = [
+            (
+                candidates * (len(owners) >= FEWEST_PROPERTIES),
+                part,
+                pooled.errors[each],
+                pooled.member.family,
+                bool(only),
+            )
+            for each, (part, owners) in zip(rows, parts, strict=True)
+        ]
+        chosen = task_map(_choose, tasks, counts[large].tolist(), Keeping(Choice, saved_types))
+        labels = training.layout.labels[training.layout.segment or 0]
+        records = [
+            {"segment": labels[code]} | choice.record for code, choice in zip(large, chosen, strict=True)
+        ]
+        local = tuple(
+            Local(choice.member, code, owners, choice.spread_scale)
+            for code, choice, (_, owners) in zip(large, chosen, parts, strict=True)
+            if choice.member
+        )
         rest = ~np.isin(segment, large)
         others = {
             "segment": "all others",
@@ -150,12 +173,8 @@ class Auto(Family):
             "model": f"pooled {pooled.member.family}",
             "why": f"unseen, or under {settings.segment_rows} sales",
         }
-        exhibits = _choices([*(row for _, row in found), others]) | exhibits_of(
-            pooled.member.fitted, "pooled "
-        )
-        return FittedAuto(
-            pooled.member, pooled.spread_scale, tuple(each for each, _ in found if each), exhibits
-        )
+        exhibits = _choices([*records, others]) | exhibits_of(pooled.member.fitted, "pooled ")
+        return FittedAuto(pooled.member, pooled.spread_scale, local, exhibits)
 
 
 def _trial(name: str, training: Training) -> Trial:
@@ -166,8 +185,8 @@ def _trial(name: str, training: Training) -> Trial:
 
 
 def _choose(
-    names: tuple[str, ...], training: Training, pooled_errors: Floats, pooled: str, is_forced: bool = False
-) -> tuple[Trial | None, dict[str, Any]]:
+    names: tuple[str, ...], training: Training, pooled_errors: Floats, pooled: str, is_forced: bool
+) -> Choice:
     """The best candidate if it beats the pooled model by more than noise, and the record of why."""
     trials, why = [], "too few different properties"
     for name in names:
@@ -182,7 +201,7 @@ def _choose(
         "pooled error": float(pooled_errors.mean()),
     }
     if not trials:
-        return None, row
+        return Choice(None, 1.0, row)
     row |= {f"{trial.member.family} error": float(trial.errors.mean()) for trial in trials}
     best = min(trials, key=lambda trial: trial.errors.mean())
     gains = pooled_errors - best.errors
@@ -191,9 +210,11 @@ def _choose(
     needed = -ndtri(FALSE_WINS / len(trials)) * noise
     name = best.member.family
     if is_forced:
-        return best, row | {"model": name, "why": "asked for"}
+        return Choice(best.member, best.spread_scale, row | {"model": name, "why": "asked for"})
     why = f"{name} gains {gains.mean():.4f} in mean log error, where noise allows {needed:.4f}"
-    return (best, row | {"model": name, "why": why}) if gains.mean() > needed else (None, row | {"why": why})
+    if gains.mean() > needed:
+        return Choice(best.member, best.spread_scale, row | {"model": name, "why": why})
+    return Choice(None, 1.0, row | {"why": why})
 
 
 def _choices(rows: list[dict[str, Any]]) -> Exhibits:

@@ -15,6 +15,8 @@ from lotwise.market.trend import Trend
 
 Exhibits = dict[str, dict[str, list[Any]]]
 """Tables that show a fitted model, such as its coefficients: title, then column, then cells."""
+WARNINGS = "warnings"
+"""The title of a table whose one column the user is also told as warnings."""
 CommaList = BeforeValidator(
     lambda given: (
         [part.strip() for part in str(given).strip("[]()").replace("'", "").split(",") if part.strip()]
@@ -88,6 +90,34 @@ class Exhibiting(Protocol):
 class Signed(Protocol):
     def amounts(self, homes: Homes, owners: Ints) -> Floats:
         """The estimates in money, even where they are zero or less."""
+        ...
+
+
+class Weighed(NamedTuple):
+    """log value = log_market + sum of weights * residuals + correction"""
+
+    sales: Ints
+    """By subject, then by comparable. Padding is -1, with no weight."""
+    weights: Floats
+    residuals: Floats
+    """Each comparable's log price less the market model's, with an odd price pulled in."""
+    log_market: Floats
+    correction: Floats
+
+
+@runtime_checkable
+class Comparing(Protocol):
+    def weigh(self, homes: Homes, owners: Ints) -> Weighed: ...
+
+    def log_market(self, homes: Homes, owners: Ints) -> Floats:
+        """By the market model that values these owners."""
+        ...
+
+
+@runtime_checkable
+class Updatable(Protocol):
+    def updated(self, homes: Homes, log_price: Floats, owner: Ints, earlier_times: Floats) -> Fitted:
+        """With these sales after its own, whose times are given."""
         ...
 
 

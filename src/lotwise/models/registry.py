@@ -7,6 +7,8 @@ from typing import Any
 from lotwise.core.errors import LotwiseError, suggestion
 from lotwise.core.settings import FitSettings, checked
 from lotwise.models.base import Family, Member, Training
+from lotwise.run.folder import Keeping
+from lotwise.run.tasks import task_map
 
 FAMILIES = {
     "comparables": "comparables.family:Comparables",
@@ -73,5 +75,16 @@ def top_family(settings: FitSettings) -> str:
     return BY_SEGMENT if settings.by else settings.model
 
 
+def saved_types(name: str) -> dict[Any, type]:
+    return family_named(name).saved_types
+
+
 def fit_member(name: str, training: Training) -> Member:
+    """One task, unless the family holds others and so hands out tasks itself."""
+    if configured(name, training.settings.param).members():
+        return _fit(name, training)
+    return task_map(_fit, [(name, training)], [len(training.owner)], Keeping(Member, saved_types))[0]
+
+
+def _fit(name: str, training: Training) -> Member:
     return Member(name, configured(name, training.settings.param).fit(training))

@@ -27,3 +27,10 @@ def tiles(points: Floats, most: int) -> list[Ints]:
         return cut(rows[:middle], half) + cut(rows[middle:], parts - half)
 
     return cut(np.arange(len(points)), -(-len(points) // most)) if len(points) else []
+
+
+def tile_of_each(points: Floats, most: int) -> Ints:
+    labels = np.zeros(len(points), np.int32)
+    for at, rows in enumerate(tiles(points, most)):
+        labels[rows] = at
+    return labels

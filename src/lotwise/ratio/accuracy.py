@@ -6,7 +6,7 @@ WITHIN = (2, 5, 10, 15, 20)
 
 
 def accuracy() -> list[pl.Expr]:
-    """Aggregates over `price`, `value`, `low` and `high`. Errors and shares are in percent.
+    """Aggregates over `price`, `value`, `low`, `high` and `fsd`. Errors and shares are in percent.
 
     Only the hit rate counts the rows without a value.
     """
@@ -20,7 +20,9 @@ def accuracy() -> list[pl.Expr]:
         error.mean().alias("mape"),
         (100 * (error <= 10 + 1e-9).mean()).alias("within_10"),
         (100 * (error <= 20 + 1e-9).mean()).alias("within_20"),
+        (100 * (ratio > 1.2 + 1e-9).mean()).alias("over_20"),
         ratio.median().alias("median_ratio"),
+        pl.col("fsd").pow(2).mean().sqrt(),
         ratio.log().pow(2).mean().sqrt().alias("log_rmse"),
         (100 * price.is_between(pl.col("low"), pl.col("high")).mean()).alias("coverage"),
         (100 * ((pl.col("high") - pl.col("low")) / value).median()).alias("width"),

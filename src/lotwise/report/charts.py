@@ -107,7 +107,7 @@ def coverage(groups: pl.DataFrame, level: float) -> Spec:
     )
 
 
-_DATE_AXIS = {
+DATE_AXIS = {
     "field": "date",
     "type": "temporal",
     "title": None,
@@ -117,13 +117,13 @@ _DATE_AXIS = {
 
 
 def time_line(table: pl.DataFrame, field: str, title: str) -> Spec:
-    encoding = {"x": _DATE_AXIS, "y": number(field, title, scale={"zero": False}, axis={"format": "~s"})}
+    encoding = {"x": DATE_AXIS, "y": number(field, title, scale={"zero": False}, axis={"format": "~s"})}
     return chart(table, {"mark": {"type": "line", "color": BLUE}, "encoding": encoding}, height=220)
 
 
 def volume(periods: pl.DataFrame) -> Spec:
     encoding = {
-        "x": _DATE_AXIS,
+        "x": DATE_AXIS,
         "x2": {"field": "end"},
         "y": number("sales", "Sales"),
         "y2": {"datum": 0},

@@ -3,10 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lotwise.features.homes import Encoder, date_at
-from lotwise.market.trend import Trend
-from lotwise.ratio.accuracy import accuracy
-from lotwise.valuation.ranges import GRADES
+from lotwise.features.homes import Encoder
 
 MOST_POINTS = 3000
 MOST_CELLS_ACROSS = 80
@@ -14,27 +11,15 @@ MOST_PLACES = 25
 ERROR_PERCENT = 100 * (pl.col("value") / pl.col("price") - 1)
 
 
-def by_grade(tested: pl.DataFrame) -> pl.DataFrame:
-    grade = pl.col("confidence").cast(pl.Enum(list(GRADES))).alias("group")
-    table = tested.drop_nulls("value").group_by(grade).agg(accuracy()).sort("group")
-    return table.with_columns(pl.col("group").cast(pl.String).str.to_titlecase() + " confidence")
-
-
-def by_value_tier(tested: pl.DataFrame) -> pl.DataFrame:
-    """Tiers are by value. Tiers by price would show a bias even in a perfect model."""
-    valued = tested.drop_nulls("value")
-    tiers = min(5, max(1, valued.height // 50))
-    tier = ((pl.col("value").rank("min") - 1) * tiers // pl.len()).alias("tier")
-    bounds = pl.col("value").min().alias("least"), pl.col("value").max().alias("most")
-    table = valued.group_by(tier).agg(*bounds, *accuracy()).sort("tier")
-    labels = [f"{money(least)} to {money(most)}" for least, most in table.select("least", "most").rows()]
-    return table.drop("tier", "least", "most").with_columns(group=pl.Series(labels))
-
-
 def money(amount: float) -> str:
     """To three figures, and in no currency, since the file names none."""
     rounded = float(f"{amount:.3g}")
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def exact(amount: float, sign: str = "") -> str:
+    """To the unit, or for small amounts such as a week's rent to two places."""
+    return f"{amount:{sign},.{0 if abs(amount) >= 100 or not amount else 2}f}"
 
 
 def figure(number: float | None) -> str:
@@ -70,13 +55,6 @@ def error_histogram(tested: pl.DataFrame, step: float = 4.0, limit: float = 60.0
     middle = ((ERROR_PERCENT.clip(-limit, limit) / step).round() * step + 0.0).alias("middle")
     counts = tested.drop_nulls("value").group_by(middle).len("sales").sort("middle")
     return counts.select("sales", start=pl.col("middle") - step / 2, end=pl.col("middle") + step / 2)
-
-
-def price_index(trend: Trend) -> pl.DataFrame:
-    index = 100 * np.exp(trend.levels - trend.levels[-1])
-    return pl.DataFrame(
-        {"date": [date_at(time).isoformat() for time in trend.times], "index": index.round(1)}
-    )
 
 
 def on_map(encoder: Encoder, rows: pl.DataFrame, figure: pl.Series) -> pl.DataFrame:

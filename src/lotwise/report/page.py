@@ -9,16 +9,17 @@ from typing import Any
 import jinja2
 
 from lotwise.core.version import __version__
-from lotwise.report import numbers
+from lotwise.report import numbers, verdicts
 
 _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
-def render(template: str, **context: Any) -> str:
+def render(template: str, specs: dict[str, Any], **context: Any) -> str:
+    scripts = start_bundling().result() if specs else ""
     return (
         _environment()
         .get_template(template)
-        .render(version=__version__, scripts=start_bundling().result(), **context)
+        .render(version=__version__, scripts=scripts, specs=specs, **context)
     )
 
 
@@ -36,7 +37,13 @@ def _environment() -> jinja2.Environment:
         "figure": numbers.figure,
         "count": "{:,}".format,
         "percent": "{:.1f}%".format,
+        "exact": numbers.exact,
+        "signed": lambda amount: numbers.exact(amount, "+"),
+        "cell": numbers.cell,
+        "shown": verdicts.shown,
+        "total": lambda amounts, names: sum(amounts[name] for name in names),
     }
+    environment.globals |= {"words": verdicts.WORDS, "measures": verdicts.MEASURES}
     return environment
 
 

@@ -1,17 +1,19 @@
 """The one fitting path, for production and back-tests alike. Each screens its own sales, and fits on them."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lotwise.core import progress
-from lotwise.core.errors import TooFewSalesError
+from lotwise.core.errors import LotwiseWarning, TooFewSalesError
 from lotwise.core.settings import FitSettings
 from lotwise.core.threads import using_cores
 from lotwise.core.version import __version__
 from lotwise.features.derived import needed
 from lotwise.intake.review import FEWEST_PROPERTIES, Review
+from lotwise.models.base import WARNINGS, exhibits_of
 from lotwise.models.registry import family_named
 from lotwise.valuation.calibrating import calibrate
 from lotwise.valuation.estimator import fit_estimator, fit_market
@@ -47,9 +49,16 @@ def fit_valuer(review: Review, settings: FitSettings) -> Valuer:
             review.excluded,
             review.problems,
             saved_settings,
+            (),
         )
         recipe = replace(sales.recipe, features=needed(sales.recipe.features, set(roles.attributes)))
-        return Valuer(provenance, recipe, estimator, calibration, fit_carryover(estimator), fit_scope(market))
+        for title, exhibit in exhibits_of(estimator.fitted).items():
+            for warning in exhibit["warning"] if title.endswith(WARNINGS) else ():
+                warnings.warn(warning, LotwiseWarning, stacklevel=3)
+        rows = sales.rows.to_numpy()[review.screened.kept].astype(np.int32)
+        return Valuer(
+            provenance, recipe, estimator, calibration, fit_carryover(estimator), fit_scope(market), rows
+        )
 
 
 def _refuse_too_few(count: int, what: str, review: Review) -> None:

@@ -4,18 +4,13 @@ The saved names are the dataclasses' field names. Renaming a field therefore nee
 version, and a step in `read` that brings older files up to it.
 """
 
-import io
-import json
-import zipfile
-import zlib
 from typing import Any, TypeVar
 
-import numpy as np
-
+from lotwise.core.archive import DAMAGE, read_header, read_state, write_archive
 from lotwise.core.errors import LotwiseError, ModelFileError
-from lotwise.core.files import PathLike, replacing
+from lotwise.core.files import PathLike
 from lotwise.core.state import Arrays, pack, unpack
-from lotwise.models.registry import FAMILIES, family_named
+from lotwise.models.registry import FAMILIES, saved_types
 
 FORMAT = "lotwise model"
 FORMAT_VERSION = 1
@@ -26,13 +21,7 @@ def write(path: PathLike, family: str, valuer: Any) -> None:
     arrays: Arrays = {}
     state = pack(valuer, arrays, "arrays")
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "family": family} | state.pop("provenance")
-    # ZipInfo's fixed date gives the same model the same bytes.
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1))
-        archive.writestr(zipfile.ZipInfo("state.json"), json.dumps(state))
-        for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+    write_archive(path, header, state, arrays)
 
 
 def read(path: PathLike, kind: type[Saved]) -> Saved:
@@ -41,29 +30,14 @@ def read(path: PathLike, kind: type[Saved]) -> Saved:
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror or error}.") from error
     try:
-        with file, zipfile.ZipFile(file) as archive:
-            header = json.loads(archive.read("model.json"))
+        with file:
+            header = read_header(file)
             _check_version(header, path)
-            state = json.loads(archive.read("state.json")) | {"provenance": header}
-            # Each member is read whole, which is when its checksum is tested.
-            arrays = {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-        saved: Saved = unpack(kind, state, arrays, {}, lambda name: family_named(name).saved_types)
+            state, arrays = read_state(file)
+        saved: Saved = unpack(kind, state | {"provenance": header}, arrays, {}, saved_types)
     except LotwiseError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        LookupError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-    ) as error:
+    except DAMAGE as error:
         raise ModelFileError(
             f"{path} is damaged, or is not a lotwise model ({error}). "
             "Copy it again, or make one with `lotwise fit`."

@@ -45,6 +45,12 @@ class Calibration:
             np.sqrt(np.mean(self.scores**2)) * self._spread(appraised, years_ahead), appraised.doubt
         )
 
+    def chance_below(self, log_gap: Floats, fsd: Floats) -> Floats:
+        """That the price is under exp(`log_gap`) times the value. Errors have the calibrated shape."""
+        sizes = self.scores / max(float(np.sqrt(np.mean(self.scores**2))), 1e-9)
+        within = np.searchsorted(sizes, np.abs(log_gap) / np.maximum(fsd, 1e-9)) / (len(sizes) + 1)
+        return 0.5 + 0.5 * np.sign(log_gap) * within
+
     def _spread(self, appraised: Appraised, years_ahead: Floats) -> Floats:
         return appraised.spread * (1 + self._widening * np.clip(years_ahead / PHASE_IN_YEARS, 0, 1))
 

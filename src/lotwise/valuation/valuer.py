@@ -2,7 +2,8 @@
 
 import datetime
 import warnings
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,34 @@ from lotwise.core.errors import LotwiseError, LotwiseWarning
 from lotwise.core.files import PathLike
 from lotwise.core.problems import Problem
 from lotwise.core.roles import Roles
-from lotwise.core.settings import ValueSettings, checked
-from lotwise.core.threads import using_cores
+from lotwise.core.settings import RollSettings, ValueSettings, checked
+from lotwise.core.threads import blocks, thread_map, using_cores
 from lotwise.data.reading.sources import Source, read_table
 from lotwise.features.homes import Homes, date_at
 from lotwise.intake.properties import Roll, read_properties
 from lotwise.intake.recipe import Recipe
 from lotwise.models.base import exhibits_of
+from lotwise.run.tasks import running
 from lotwise.valuation import model_file
 from lotwise.valuation.estimator import Appraised, Estimator
+from lotwise.valuation.explanation import Explanation, explanation
+from lotwise.valuation.grids import grid_lines
 from lotwise.valuation.ranges import Calibration, grades
 from lotwise.valuation.resales import Carryover
 from lotwise.valuation.scope import Scope, column_faults, judge
 
+SHOWN = 6
 FELL_BACK = "no comparables, so the median of matching sales"
 NOT_POSITIVE = "no value: the model gives zero or less"
+
+
+@dataclass(frozen=True)
+class Update:
+    input_name: str
+    input_sha256: str
+    rows_read: int
+    rows_kept: int
+    excluded: dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,11 @@ class Provenance:
     """Reason to row numbers, counted from 1."""
     problems: tuple[Problem, ...]
     settings: dict[str, Any]
+    updates: tuple[Update, ...]
+
+    @property
+    def sales(self) -> int:
+        return self.rows_kept + sum(update.rows_kept for update in self.updates)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,9 +72,11 @@ class Valuer:
     calibration: Calibration
     carryover: Carryover
     scope: Scope
+    rows: Ints
+    """Each sale's row in the file that it came from."""
 
     def __repr__(self) -> str:
-        return f"<Valuer: {self.provenance.settings['model']}, {self.provenance.rows_kept:,} sales>"
+        return f"<Valuer: {self.provenance.settings['model']}, {self.provenance.sales:,} sales>"
 
     @property
     def roles(self) -> Roles:
@@ -73,17 +94,81 @@ class Valuer:
             for title, columns in exhibits_of(self.estimator.fitted).items()
         }
 
+    def warm_up(self) -> None:
+        """Build now what the first value would have to wait for."""
+        market = self.estimator.market
+        home = market.register.homes[:1]
+        for name in (None, "any"):
+            market.register.owners_of(pl.Series([name], dtype=pl.String), home)
+        self.estimator.estimate(market.donors.filled(home, 1), market.register.owner[:1, None])
+
     def save(self, path: PathLike) -> None:
         model_file.write(path, self.provenance.settings["model"], self)
 
     def value(self, properties: Source, **settings: Any) -> pl.DataFrame:
         """One row for each property, in order. Settings are those of `lotwise value`."""
         chosen = checked(ValueSettings, settings)
-        return self.value_roll(self.read(properties, chosen), chosen)
+        with running(chosen):
+            return self.value_roll(self.read(properties, chosen), chosen)
 
-    def read(self, properties: Source, settings: ValueSettings) -> Roll:
+    def comparables(self, properties: Source, count: int = SHOWN, **settings: Any) -> pl.DataFrame:
+        """For each property, its `count` weightiest comparables and the lines that add up to its value."""
+        chosen = checked(RollSettings, settings | {"comparables": count})
+        with running(chosen):
+            roll = self.read(properties, chosen)
+            return self.grid(roll, self.value_roll(roll, chosen), chosen, count).drop("sale")
+
+    def explain(self, properties: Source, property: object = None, **settings: Any) -> Explanation:
+        """Of the property with this id or, without ids, this row number. A single row needs neither."""
+        chosen = checked(RollSettings, settings)
+        roll = self.read(properties, chosen).only(property)
+        values = self.value_roll(roll, chosen)
+        grid = self.grid(roll, values, chosen, chosen.comparables or SHOWN)
+        return explanation(self.estimator.market, roll.spread(roll.frame), values, grid, chosen.level)
+
+    def read(self, properties: Source, settings: ValueSettings, labels: pl.Series | None = None) -> Roll:
+        """A later piece of a roll takes the kind of `labels` that the first had."""
         table = read_table(properties, settings.encoding)
-        return read_properties(table, self.roles, self.recipe, settings, with_dates=settings.as_of is None)
+        roll = read_properties(table, self.roles, self.recipe, settings, with_dates=settings.as_of is None)
+        return (
+            roll
+            if labels is None
+            else replace(roll, labels=roll.labels.cast(labels.dtype, strict=False).alias(labels.name))
+        )
+
+    def grid(self, roll: Roll, values: pl.DataFrame, settings: ValueSettings, count: int) -> pl.DataFrame:
+        """A property without a value has no lines. `sale` is a comparable's place among the model's sales."""
+        is_valued = values["value"].is_not_null()
+        frame = self.dated(roll.frame.filter(is_valued.filter(roll.faults.is_null())), settings.as_of)
+        homes, owners = self.estimator.market.identify(frame)
+        # With no subject, one of the sales stands in to give the table its columns.
+        homes, owners = (
+            (homes, owners) if len(homes) else (self.estimator.market.register.homes[:1], np.full((1, 1), -1))
+        )
+
+        def lines(block: slice) -> pl.DataFrame:
+            final = self._appraised(homes[block], owners[block], settings).log_value
+            return grid_lines(self.estimator, homes[block], owners[block], final, count).with_columns(
+                pl.col("subject") + block.start
+            )
+
+        grid = pl.concat(thread_map(lines, blocks(len(homes), 512))).filter(pl.col("subject") < frame.height)
+        labels = values.to_series().filter(is_valued).gather(grid["subject"])
+        grid = grid.select(
+            "line", "rank", self._names_of(grid["sale"]), pl.exclude("subject", "line", "rank")
+        )
+        return grid.insert_column(0, labels.alias("id") if labels.name in grid.columns else labels)
+
+    def _names_of(self, sales: pl.Series) -> pl.Series:
+        """A sale's id, or else its row."""
+        ids, source = self.estimator.market.register.ids, self.provenance
+        files = ["", *(f" of {update.input_name}" for update in source.updates)]
+        ends = np.cumsum([source.rows_kept, *(update.rows_kept for update in source.updates)]).tolist()
+        distinct = sales.unique().drop_nulls()
+        names = [ids[sale] or f"row {self.rows[sale]}{files[bisect_right(ends, sale)]}" for sale in distinct]
+        return sales.replace_strict(
+            distinct, pl.Series(names, dtype=pl.String), default=None, return_dtype=pl.String
+        ).alias("comparable")
 
     def value_roll(self, roll: Roll, settings: ValueSettings) -> pl.DataFrame:
         values = roll.spread(self.value_checked(roll.frame, settings, roll.name))
@@ -92,13 +177,23 @@ class Valuer:
             pl.col("status").fill_null("no value: " + roll.faults)
         )
 
-    def value_checked(self, frame: pl.DataFrame, settings: ValueSettings, name: str) -> pl.DataFrame:
-        """Value rows that already have the model's columns and types. Warnings call them `name`."""
-        frame = self._dated(frame, settings.as_of)
+    def value_checked(
+        self,
+        frame: pl.DataFrame,
+        settings: ValueSettings,
+        name: str | None,
+        known_as: pl.DataFrame | None = None,
+    ) -> pl.DataFrame:
+        """Value rows that already have the model's columns and types. Warnings, if wanted, call them `name`.
+
+        `known_as` has the rows as they were before a change, which is how their own sales are found.
+        """
+        frame = self.dated(frame, settings.as_of)
         market = self.estimator.market
         with using_cores(settings.jobs):
             homes, owners = market.identify(frame)
-            for fault in column_faults(market, homes):
+            owners = owners if known_as is None else market.identify(self.dated(known_as, settings.as_of))[1]
+            for fault in column_faults(market, homes) if name else ():
                 warnings.warn(f"In {name}, {fault}", LotwiseWarning, stacklevel=3)
             verdicts = judge(self.scope, market, homes)
             valued = ~verdicts.refused
@@ -128,7 +223,7 @@ class Valuer:
 
         `in_sample` lets a sale's own price count, as training errors in the literature do.
         """
-        homes, owners = self.estimator.market.identify(self._dated(frame, settings.as_of))
+        homes, owners = self.estimator.market.identify(self.dated(frame, settings.as_of))
         placed = ~np.isnan(homes.position[:, 0]) | (self.estimator.market.donors.known_place(homes) >= 0)
         amounts = np.full(len(homes), np.nan)
         amounts[placed] = self.estimator.amounts(
@@ -151,7 +246,7 @@ class Valuer:
         money = [np.exp(appraised.log_value + side * half) for side in (0, -1, 1)]
         return [*money, self.calibration.fsd(appraised, ahead).round(4)]
 
-    def _dated(self, frame: pl.DataFrame, as_of: datetime.date | None) -> pl.DataFrame:
+    def dated(self, frame: pl.DataFrame, as_of: datetime.date | None) -> pl.DataFrame:
         if self.roles.date:
             own = pl.lit(as_of) if as_of else frame[self.roles.date].fill_null(self.last_sale)
             return frame.with_columns(own.alias(self.roles.date))

@@ -69,6 +69,12 @@ def keys(column: pl.Series) -> pl.Series:
     return on_distinct(text(column), _keys)
 
 
+def labels(column: pl.Series) -> pl.Series:
+    """As text, with one spelling for the cells that have the same key."""
+    spelt = pl.DataFrame({"cell": text(column), "key": keys(column)})
+    return spelt.select(pl.col("cell").min().over("key").alias(column.name)).to_series()
+
+
 def _keys(cells: pl.Series) -> pl.Series:
     key = pl.first()
     if cells.str.contains(r"[^\x00-\x7f]").any():

@@ -5,9 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
-
-import chardet
 
 from lotwise.core.errors import LotwiseError
 from lotwise.data.reading.grid import HEAD_ROWS, UNIT_SEPARATOR, name_count, table_from_rows
@@ -23,15 +22,23 @@ ENCODINGS = (
 
 
 def read_delimited(content: bytes, name: str, encoding: str | None) -> Table:
-    lines = content.count(b"\n") or content.count(b"\r")
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=1 + len(content), include_encodings=ENCODINGS)["encoding"]
-    )
-    try:
+    lines, encoding = content.count(b"\n") or content.count(b"\r"), encoding or detected_encoding(content)
+    with decoding(name, encoding):
         return table_from_rows(
-            _rows(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), name), lines, name
+            split_rows(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), name), lines, name
         )
+
+
+def detected_encoding(content: bytes) -> str | None:
+    import chardet
+
+    return chardet.detect(content, max_bytes=1 + len(content), include_encodings=ENCODINGS)["encoding"]
+
+
+@contextmanager
+def decoding(name: str, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
     except (UnicodeError, LookupError) as error:
         raise LotwiseError(
             f"Cannot read {name} as {encoding} text. Name its encoding with --encoding, "
@@ -39,7 +46,7 @@ def read_delimited(content: bytes, name: str, encoding: str | None) -> Table:
         ) from error
 
 
-def _rows(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+def split_rows(text: io.TextIOWrapper, name: str) -> Iterator[str]:
     head = list(islice(text, HEAD_ROWS))
     head[:1] = [first.removeprefix("\ufeff") for first in head[:1]]
     separator = max(SEPARATORS, key=lambda candidate: _fitness([line[:100_000] for line in head], candidate))
@@ -71,9 +78,11 @@ def _rows(text: io.TextIOWrapper, name: str) -> Iterator[str]:
 
 def _fitness(head: list[str], separator: str) -> float:
     """The right separator gives most rows one width, and splits the header into many names."""
+    whole_cell = rf'(?<![^{separator}\r\n])"(?:[^"]|"")*+"(?![^{separator}\r\n])'
+    lines = re.sub(whole_cell, lambda cell: " ".join(cell[0].split()), "".join(head)).splitlines()
     rows = [
         re.sub(r'"[^"]*"', lambda cell: cell[0].replace(separator, " "), line).split(separator)
-        for line in head
+        for line in lines
         if line.strip()
     ]
     if not rows:

@@ -7,7 +7,8 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -28,7 +29,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 SHAPES = (".gpkg", ".geojson", ".geojsonl", ".shp")
-PACKED: dict[str, Callable[[io.BytesIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKED: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, CalamineError),
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError),
@@ -42,20 +43,26 @@ def is_table_file(path: PurePath) -> bool:
     return known and not path.name.startswith((".", "~$"))
 
 
+@contextmanager
+def reading(path: PurePath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LotwiseError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise LotwiseError(f"Cannot read {path}: it is damaged, locked or misnamed ({cause}).") from error
+
+
 def read_file(path: Path, part: str | None, encoding: str | None) -> list[Table]:
     """`part` names a sheet or a layer."""
-    try:
+    with reading(path):
         check_limit("bytes, unpacked", path.stat().st_size, path.name)
         content = path.read_bytes()
         if _holds_shapes(path, content):
             tables = [from_polars(read_shapes(path, part), path.name)]
         else:
             tables = _read(content, path.name, part, encoding)
-    except OSError as error:
-        raise LotwiseError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        cause = str(error).partition("\n")[0]
-        raise LotwiseError(f"Cannot read {path}: it is damaged, locked or misnamed ({cause}).") from error
     digest = hashlib.sha256(content).hexdigest()
     return [replace(table, file_sha256=digest) for table in tables]
 
@@ -75,17 +82,17 @@ def _read(content: bytes, name: str, part: str | None, encoding: str | None) -> 
         members = members or [member for member in archive.namelist() if member.lower().endswith(".txt")]
         if not members:
             raise LotwiseError(f"{name} holds no table.")
-        return [table for m in members for table in _parse(archive.read(m), m, part, encoding)]
+        return [table for m in members for table in parse_content(archive.read(m), m, part, encoding)]
     if suffix in PACKED:
         with PACKED[suffix](io.BytesIO(content)) as packed:
             # Seeking unpacks without keeping, so too large a file never fills the memory.
             check_limit("bytes, unpacked", packed.seek(LIMITS["bytes, unpacked"] + 1), name)
             packed.seek(0)
             content, name = packed.read(), name[: -len(suffix)]
-    return _parse(content, name, part, encoding)
+    return parse_content(content, name, part, encoding)
 
 
-def _parse(content: bytes, name: str, part: str | None, encoding: str | None) -> list[Table]:
+def parse_content(content: bytes, name: str, part: str | None, encoding: str | None) -> list[Table]:
     suffix = PurePath(name).suffix.lower()
     if not content:
         raise LotwiseError(f"{name} is empty.")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,13 +35,14 @@ def name_count(cells: list[str]) -> int:
     return len({cell for cell in cells if _NAME.match(cell)})
 
 
-def table_from_rows(rows: Iterator[str], count: int, name: str) -> Table:
-    """Each row is its cells joined by UNIT_SEPARATOR: whole rows cross into polars far faster than cells.
+class Header(NamedTuple):
+    line: int
+    names: list[str]
+    has_rows_above: bool
 
-    `count` is about how many there are. Messages count lines as a spreadsheet counts rows.
-    """
+
+def find_header(top: list[str], name: str) -> Header:
     head: list[tuple[int, list[str]]] = []
-    top = list(islice(rows, 20 * HEAD_ROWS))
     for number, row in enumerate(top, 1):
         check_limit("columns", 1 + row.count(UNIT_SEPARATOR), name)
         if row.strip() and len(head) < HEAD_ROWS:
@@ -54,17 +56,32 @@ def table_from_rows(rows: Iterator[str], count: int, name: str) -> Table:
     # A name in cells that were merged downwards stands in the upper row.
     names = column_names([title or upper for title, upper in zip(header, above, strict=True)], name)
 
+    return Header(header_line, names, at > 0)
+
+
+def table_from_rows(
+    rows: Iterator[str], count: int, name: str, header: Header | None = None, skipped: int = 0
+) -> Table:
+    """Each row is its cells joined by UNIT_SEPARATOR: whole rows cross into polars far faster than cells.
+
+    `count` is about how many there are. Messages count lines as a spreadsheet counts rows. Given a `header`,
+    the rows are those below it, after the first `skipped`.
+    """
+    if header is None:
+        header = find_header(top := list(islice(rows, 20 * HEAD_ROWS)), name)
+        rows = chain(top[header.line :], rows)
+    header_line, names, has_rows_above = header
     check_shape(count - header_line, len(names), name)
-    grid = _grid(chain(top[header_line:], rows), len(names), name).with_row_index("line", header_line + 1)
+    grid = _grid(rows, len(names), name).with_row_index("line", header_line + skipped + 1)
     frame = grid[:, 3:].rename(dict(zip(grid.columns[3:], names, strict=True)))
     is_empty = grid["reach"] == 0
     empty_lines = grid["line"].filter(is_empty)
     problems = []
-    if at:
+    if has_rows_above:
         problems.append(Problem("note", "layout", f"The header of {name} is on line {header_line}."))
     if len(empty_lines):
-        skipped = f"{name} has {counted(len(empty_lines), 'empty row')}, from line {empty_lines[0]}."
-        problems.append(Problem("note", "layout", skipped))
+        message = f"{name} has {counted(len(empty_lines), 'empty row')}, from line {empty_lines[0]}."
+        problems.append(Problem("note", "layout", message))
         frame, grid = frame.filter(~is_empty), grid.filter(~is_empty)
 
     for what, find in _NOT_DATA.items():

@@ -22,7 +22,7 @@ from lotwise.data.reading.table import FILE_COLUMN, Table
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "PathLike | pl.DataFrame | pd.DataFrame | Sequence[Source]"
+Source: TypeAlias = "PathLike | Table | pl.DataFrame | pd.DataFrame | Sequence[Source]"
 
 
 def read_table(source: Source, encoding: str | None = None) -> Table:
@@ -46,6 +46,8 @@ def _tables(source: Source, encoding: str | None) -> list[Table]:
     if isinstance(source, str | os.PathLike):
         paths, part = _files(os.fspath(source))
         return [table for path in paths for table in read_file(path, part, encoding)]
+    if isinstance(source, Table):
+        return [source]
     if isinstance(source, pl.DataFrame):
         return [from_polars(source, "the table")]
     if hasattr(source, "iloc") and hasattr(source, "columns"):

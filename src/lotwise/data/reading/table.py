@@ -26,6 +26,12 @@ class Table:
     """For each row, why it cannot be used at all, or null."""
     problems: tuple[Problem, ...] = ()
     file_sha256: str | None = None
+    start: int | None = None
+    """For a piece of a longer table, how many rows came before it."""
+
+    @property
+    def row_numbers(self) -> pl.Series:
+        return pl.int_range(self.frame.height, eager=True) + (self.start or 0) + 1
 
     @cached_property
     def sha256(self) -> str:

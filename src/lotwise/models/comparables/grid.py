@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from lotwise.core.arrays import Floats, Ints
 from lotwise.models.comparables.inputs import Described
@@ -37,11 +38,18 @@ class Grid:
     residuals: Floats
     """Log price less each market model, with odd sales pulled in."""
 
+    def worth(self, design: sparse.csr_array) -> Floats:
+        return design @ self.space.coefficients
+
+    def markets(self, design: sparse.csr_array) -> Floats:
+        """A column for each market model."""
+        return design @ self.coefficients.T
+
     def compare(self, homes: Described, owners: Ints, candidates: Ints | None = None) -> Compared:
         design = self.basis.design(homes)
-        points = self.space.points(homes, design @ self.space.coefficients)
+        points = self.space.points(homes, self.worth(design))
         fold = self.fold[owners[:, 0]]
-        market = (design @ self.coefficients.T)[np.arange(len(fold)), fold]
+        market = self.markets(design)[np.arange(len(fold)), fold]
         if candidates is None:
             candidates = self.search.candidates(points, owners)
         kriged = krige(self.kernel, points, self.search.points, candidates, self.neighbours)

@@ -31,7 +31,7 @@ def fit_grid(
     sample = np.sort(random.permutation(len(owner))[: plan.sample])
 
     basis = market.fit_basis(homes, level_counts)
-    design = sparse.vstack(thread_map(lambda b: basis.design(homes.rows(b)), blocks(len(owner), 8192)), "csr")
+    design = basis.sparse_design(homes)
     first = market.fit_levels(basis, design[sample].toarray(), log_price[sample])
     timeless = basis.timeless(first)
     worth = design @ timeless
@@ -85,7 +85,11 @@ def _differences(
 def pull_in_odd_sales(grid: Grid, rows: Ints, compared: list[Compared]) -> Grid:
     """As a comparable, a sale's surprise is clipped."""
     surprise = grid.log_price[rows] - np.concatenate([grid.estimate(each) for each in compared])
-    limit = ODD_DEVIATIONS * np.sqrt(np.concatenate([each.kriged.variance for each in compared]))
     residuals = grid.residuals.copy()
-    residuals[:, rows] -= surprise - surprise.clip(-limit, limit)
+    residuals[:, rows] -= odd_part(surprise, np.concatenate([each.kriged.variance for each in compared]))
     return replace(grid, residuals=residuals)
+
+
+def odd_part(surprise: Floats, variance: Floats) -> Floats:
+    limit = ODD_DEVIATIONS * np.sqrt(variance)
+    return surprise - surprise.clip(-limit, limit)

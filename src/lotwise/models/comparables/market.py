@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lotwise.core.arrays import Floats, Ints
+from lotwise.core.threads import blocks, thread_map
 from lotwise.market.trend import roughness, time_knots
 from lotwise.models.comparables.inputs import Described
 from lotwise.numerics.kriging import DEGREES_OF_FREEDOM
@@ -27,6 +28,8 @@ class Basis:
     """
 
     knots: Floats
+    middle: float
+    """The time at which the districts' trends are zero."""
     curved: Ints
     """The scores that have hinges."""
     gappy: Ints
@@ -58,12 +61,17 @@ class Basis:
             [time, sparse.csr_array(numbers), levels, self._local_trends(homes)], format="csr"
         )
 
+    def sparse_design(self, homes: Described) -> sparse.csr_array:
+        """Of any number of homes, in bounded memory."""
+        parts = thread_map(lambda block: self.design(homes.rows(block)), blocks(len(homes.time), 8192))
+        return sparse.vstack(parts, "csr")
+
     def _local_trends(self, homes: Described) -> sparse.csr_array:
         """Time, shared among the three nearest districts by inverse squared distance."""
         squares = ((homes.position[:, None, :] - self.districts) ** 2).sum(axis=2)
         nearest = np.argsort(squares, axis=1, kind="stable")[:, :3]
         shares = 1 / (np.take_along_axis(squares, nearest, axis=1) + 1e-6)
-        elapsed = homes.time - self.knots.mean()
+        elapsed = homes.time - self.middle
         weights = shares / shares.sum(axis=1, keepdims=True) * 0.5 * elapsed[:, None]
         return rows_of(nearest, weights, len(self.districts))
 
@@ -96,7 +104,7 @@ def fit_basis(homes: Described, level_counts: Ints) -> Basis:
     gappy = np.flatnonzero(np.isnan(homes.scores).any(axis=0))
     halvings = int(np.clip(np.log2(len(homes.time) / SALES_A_DISTRICT), 0, 5))
     districts = _district_centres(homes.position, halvings) if halvings and last > first else np.empty((0, 3))
-    return Basis(knots, curved, gappy, tuple(level_columns), used, districts)
+    return Basis(knots, float(knots.mean()), curved, gappy, tuple(level_columns), used, districts)
 
 
 def _district_centres(position: Floats, halvings: int) -> Floats:

@@ -1,6 +1,5 @@
 """Spatially varying coefficients as Gaussian processes: the Prague model and its next generation."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -8,8 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from lotwise.core.arrays import Flags, Floats, Ints
-from lotwise.core.errors import LotwiseWarning
-from lotwise.models.base import Exhibits, Names
+from lotwise.models.base import WARNINGS, Exhibits, Names
 from lotwise.models.varying.family import Mapped, Regressand, Varying, saved_with
 from lotwise.models.varying.maps import Z_90
 from lotwise.numerics.spatial import nuts
@@ -166,7 +164,7 @@ class Svc(Varying):
             {
                 "hyperparameters": table
                 | {name: np.nan_to_num(each).tolist() for name, each in checks._asdict().items()},
-                "sampler": _verdict(chains, checks),
+                **_verdict(chains, checks),
                 "draws": draws | dict(zip(names, np.exp(flat).T.tolist(), strict=True)),
             },
         )
@@ -199,7 +197,7 @@ def _hyper_table(names: list[str], *logs: Floats) -> dict[str, list[Any]]:
     return {"parameter": names} | dict(zip(("estimate", "low", "high"), np.exp(logs).tolist(), strict=True))
 
 
-def _verdict(chains: nuts.Chains, checks: nuts.Diagnostics) -> dict[str, list[Any]]:
+def _verdict(chains: nuts.Chains, checks: nuts.Diagnostics) -> Exhibits:
     r_hat, effective, divergences = checks.r_hat.max(), checks.ess_bulk.min(), int(chains.diverging.sum())
     faults = {
         f"R-hat reaches {r_hat:.3f}": not r_hat < MOST_R_HAT,
@@ -207,12 +205,11 @@ def _verdict(chains: nuts.Chains, checks: nuts.Diagnostics) -> dict[str, list[An
         f"{divergences} draws diverged": divergences > 0,
     }
     failure = "; ".join(fault for fault, holds in faults.items() if holds)
-    if failure:
-        message = f"NUTS failed its checks: {failure}. Raise --param draws, or let fewer slopes vary."
-        warnings.warn(message, LotwiseWarning, stacklevel=2)
-    return {
+    sampler: dict[str, list[Any]] = {
         "chains": [len(chains.draws)],
         "draws": [chains.diverging.size],
         "divergences": [divergences],
         "verdict": [f"failed: {failure}" if failure else "passed"],
     }
+    warning = f"NUTS failed its checks: {failure}. Raise --param draws, or let fewer slopes vary."
+    return {"sampler": sampler} | ({WARNINGS: {"warning": [warning]}} if failure else {})
