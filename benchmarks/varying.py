@@ -58,7 +58,7 @@ def against_latent_fields(rows: pl.DataFrame) -> None:
             amplitude = numpyro.sample(f"amplitude {j}", distributions.HalfNormal(scale))
             length = numpyro.sample(f"length {j}", distributions.LogNormal(0.5, 1.5))
             factor = jax.numpy.linalg.cholesky(
-                jax.numpy.exp(-squares / (2 * length**2)) + 1e-6 * np.eye(len(y))
+                jax.numpy.exp(jax.numpy.maximum(-squares / (2 * length**2), -40)) + 1e-6 * np.eye(len(y))
             )
             mean += amplitude * x[:, j] * (factor @ numpyro.sample(f"z {j}", distributions.Normal(0 * y, 1)))
         noise = numpyro.sample("noise", distributions.HalfNormal(0.25))

@@ -13,7 +13,12 @@ import polars as pl
 import lotwise
 
 NOTE = {"vary": "area", "street_level": False}
-NEXT = {"vary": "area,lift,parking,metro_km", "kernel": "matern32"}
+RUNS = {
+    "note": ("svc", NOTE),
+    "nuts": ("svc", NOTE | {"inference": "nuts"}),
+    "next": ("svc", {"vary": "area,lift,parking,metro_km", "kernel": "matern32"}),
+    "weights": ("gwr", {"kernel": "exponential", "adaptive": False, "criterion": "loo"}),
+}
 
 
 def main() -> None:
@@ -21,14 +26,10 @@ def main() -> None:
     parser.add_argument("file")
     parser.add_argument("metro")
     parser.add_argument("--out", help="a folder for the reports")
-    parser.add_argument("--nuts", action="store_true", help="also sample the note's model by NUTS")
+    parser.add_argument("--runs", default="note,next", help=", ".join(RUNS))
     options = parser.parse_args()
-    runs = {"note": ("svc", NOTE), "next": ("svc", NEXT)}
-    runs |= {"weights": ("gwr", {"kernel": "exponential", "adaptive": False, "criterion": "loo"})}
-    if options.nuts:
-        runs["nuts"] = ("svc", NOTE | {"inference": "nuts"})
-
-    for name, (model, param) in runs.items():
+    for name in options.runs.split(","):
+        model, param = RUNS[name]
         start = time.perf_counter()
         comparison = lotwise.compare(
             options.file,

@@ -69,7 +69,7 @@ def dense(rows, theta, shape="rbf"):
 def test_on_300_rows_the_likelihood_is_the_dense_one(shape):
     rows = drawn(300, 0).rows
     exact = multivariate_normal(cov=dense(rows, THETA, shape)).logpdf(rows.y)
-    for neighbours, slack in ((None, 1e-6), (300, 1e-6), (32, 5)):
+    for neighbours, slack in ((None, 1e-6), (300, 1e-6), (24, 5)):
         found = likelihood_of(rows, shape, neighbours, 0)(THETA).log_likelihood
         assert found == pytest.approx(exact, abs=slack)
 

@@ -79,7 +79,9 @@ def split_rows(text: io.TextIOWrapper, name: str) -> Iterator[str]:
 def _fitness(head: list[str], separator: str) -> float:
     """The right separator gives most rows one width, and splits the header into many names."""
     whole_cell = rf'(?<![^{separator}\r\n])"(?:[^"]|"")*+"(?![^{separator}\r\n])'
-    lines = re.sub(whole_cell, lambda cell: " ".join(cell[0].split()), "".join(head)).splitlines()
+    lines = re.sub(whole_cell, lambda cell: " ".join(cell[0].split()), "".join(head)).splitlines(
+        keepends=True
+    )
     rows = [
         re.sub(r'"[^"]*"', lambda cell: cell[0].replace(separator, " "), line).split(separator)
         for line in lines

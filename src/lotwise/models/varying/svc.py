@@ -15,7 +15,9 @@ from lotwise.numerics.spatial.fields import Rows, Shape, likelihood_of
 from lotwise.numerics.spatial.hyperparameters import Posterior, typical_length
 from lotwise.numerics.spatial.patches import Atlas, Predictive, Process, Solved, atlas_of, solve
 
-PATCHES = {"fast": 300, "standard": 800, "best": 2000}
+PATCHES = {"fast": 200, "standard": 500, "best": 2000}
+MOST_BLOCKS = {"fast": 60, "standard": 600, "best": 2000}
+"""That the likelihood takes in. Further ones would only sharpen hyperparameters that are already sharp."""
 SLOPE_SCALE = 1 / 3
 """A slope's amplitude has this share of the intercept's prior scale."""
 BROAD, FINE = 2.0, 0.1
@@ -69,7 +71,7 @@ class Svc(Varying):
     """Keep only the slopes whose varying improves the leave-one-out score."""
     inference: Literal["laplace", "nuts"] = "laplace"
     chains: int = Field(4, ge=2, le=64)
-    draws: int = Field(400, ge=10, le=100_000)
+    draws: int = Field(350, ge=10, le=100_000)
     neighbours: int | None = Field(None, ge=4, le=500)
 
     def learn(self, given: Regressand) -> Mapped:
@@ -107,7 +109,9 @@ class Svc(Varying):
         scale = max(float(np.std(y - x @ np.linalg.lstsq(x.T @ x, x.T @ y)[0])), 0.01)
         lengths = np.r_[np.full(len(columns), BROAD), FINE] if self.street_level else np.ones(len(columns))
         posterior = Posterior(
-            likelihood_of(rows, self.kernel, self.neighbours, given.training.seed),
+            likelihood_of(
+                rows, self.kernel, self.neighbours, given.training.seed, MOST_BLOCKS[given.training.effort]
+            ),
             scale * np.r_[1, np.where(fields == 0, 1, SLOPE_SCALE)],
             lengths * typical_length(given.points),
         )

@@ -7,21 +7,20 @@ the blocks before it (Vecchia's approximation), so the cost is linear in the row
 which is exact.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from lotwise.core.arrays import Floats, Ints
 from lotwise.core.threads import blocks, thread_map
 from lotwise.numerics.nearest import tiles
+from lotwise.numerics.spatial.whitening import whitener
 
 Shape = Literal["rbf", "matern12", "matern32", "matern52"]
 EXACT_ROWS = 320
-BLOCK = 32
-MOST_BLOCKS = 500
-"""Further blocks would only sharpen hyperparameters that are already sharp."""
+BLOCK = 24
 COEFFICIENT_PRECISION = 0.01
 
 
@@ -31,6 +30,10 @@ class Hyper(NamedTuple):
     noise: float
     amplitudes: Floats
     lengths: Floats
+
+    def by_length(self) -> list[tuple[float, Ints]]:
+        """Fields of one length share their correlations."""
+        return [(length, np.flatnonzero(self.lengths == length)) for length in np.unique(self.lengths)]
 
     @classmethod
     def of(cls, theta: Floats) -> "Hyper":
@@ -54,36 +57,49 @@ def squared_distances(one: Floats, other: Floats) -> Floats:
     return sum((one[..., :, None, k] - other[..., None, :, k]) ** 2 for k in range(one.shape[-1]))  # type: ignore[return-value]
 
 
-def correlation(shape: Shape, squares: Floats, length: float, is_slope: bool = False) -> Floats:
-    """Or its derivative in the log of the length. Powers are capped, since denormal numbers are slow."""
+def correlation(shape: Shape, squares: Floats, length: float) -> Floats:
+    """Powers are capped, since denormal numbers are slow."""
     if shape == "rbf":
-        power = np.maximum(squares * (-0.5 / length**2), -40)
-        return -2 * power * np.exp(power) if is_slope else np.exp(power, out=power)
-    r = np.minimum(np.sqrt(squares * (int(shape[-2]) / length**2)), 40)
-    if shape == "matern12":
-        return (r if is_slope else 1) * np.exp(-r)
-    if shape == "matern32":
-        return (r * r if is_slope else 1 + r) * np.exp(-r)
-    return (r * r * (1 + r) / 3 if is_slope else 1 + r + r * r / 3) * np.exp(-r)
+        power = squares * (-0.5 / length**2)
+        return np.exp(np.maximum(power, -40, out=power), out=power)
+    r = _matern_distance(shape, squares, length)
+    return np.exp(-r) * (1 if shape == "matern12" else 1 + r if shape == "matern32" else 1 + r + r * r / 3)
+
+
+def _elasticity(shape: Shape, squares: Floats, length: float) -> Floats:
+    """The derivative of the log of the correlation in the log of the length."""
+    if shape == "rbf":
+        return squares / length**2
+    r = _matern_distance(shape, squares, length)
+    return (
+        r
+        if shape == "matern12"
+        else r * r * (1 / (1 + r) if shape == "matern32" else (1 + r) / (3 + r * (3 + r)))
+    )
+
+
+def _matern_distance(shape: Shape, squares: Floats, length: float) -> Floats:
+    return np.minimum(np.sqrt(squares * (int(shape[-2]) / length**2)), 40)
 
 
 def covariance(shape: Shape, hyper: Hyper, squares: Floats, one: Floats, other: Floats) -> Floats:
     """Without the noise. `one` and `other` are the two sides' z."""
-    total = np.zeros_like(squares)
-    for j, (amplitude, length) in enumerate(zip(hyper.amplitudes, hyper.lengths, strict=True)):
-        part = correlation(shape, squares, length)
-        part *= amplitude**2 * one[..., :, None, j]
-        part *= other[..., None, :, j]
-        total += part
-    return total
+    return _blended(
+        hyper, (correlation(shape, squares, length) for length, _ in hyper.by_length()), one, other
+    )
 
 
-def whitener(matrix: Floats) -> Floats:
-    """The inverse of the lower Cholesky factor, for each matrix in a stack."""
-    factors = np.linalg.cholesky(matrix)
-    for factor in factors.reshape(-1, *matrix.shape[-2:]):
-        dtrtri(factor.T, overwrite_c=True)
-    return factors
+def _blended(hyper: Hyper, correlations: Iterable[Floats], one: Floats, other: Floats) -> Floats:
+    total = None
+    for (_, fields), each in zip(hyper.by_length(), correlations, strict=True):
+        left, right = (
+            one[..., fields] * hyper.amplitudes[fields] ** 2,
+            np.ascontiguousarray(other[..., fields].mT),
+        )
+        part = left @ right if len(fields) > 1 else left * right
+        part *= each
+        total = part if total is None else np.add(total, part, out=total)
+    return np.asarray(total)
 
 
 class Batch(NamedTuple):
@@ -114,15 +130,22 @@ class Likelihood:
     def __call__(self, theta: Floats) -> Evidence:
         hyper, given = Hyper.of(theta), self.given
 
-        def whiten(batch: Batch) -> tuple[Floats, Floats, Floats, float]:
-            matrix = covariance(self.shape, hyper, batch.squares, batch.z, batch.z)
+        def whiten(batch: Batch) -> tuple[list[Floats], Floats, Floats, Floats, float]:
+            correlations = [correlation(self.shape, batch.squares, length) for length, _ in hyper.by_length()]
+            matrix = _blended(hyper, correlations, batch.z, batch.z)
             np.einsum("bii->bi", matrix)[:] += np.where(batch.is_real, hyper.noise**2, 1)
             inverse = whitener(matrix)
             white = inverse @ batch.xy
             own = white[:, given:].reshape(-1, white.shape[2])
-            return inverse, white, own.T @ own, np.log(np.einsum("bii->bi", inverse)[:, given:]).sum()
+            return (
+                correlations,
+                inverse,
+                white,
+                own.T @ own,
+                np.log(np.einsum("bii->bi", inverse)[:, given:]).sum(),
+            )
 
-        inverses, whites, moments, logs = zip(*thread_map(whiten, self.batches), strict=True)
+        correlations, inverses, whites, moments, logs = zip(*thread_map(whiten, self.batches), strict=True)
         total = np.sum(moments, axis=0)
         width = len(total) - 1
         precision = total[:-1, :-1] + COEFFICIENT_PRECISION * np.eye(width)
@@ -141,12 +164,12 @@ class Likelihood:
             # Twice the derivative in the covariance, up to a part that symmetry cancels.
             by_cell = (inverse.mT @ inner) @ inverse[:, given:]
             by_field = np.empty((2, len(hyper.lengths)))
-            for j, length in enumerate(hyper.lengths):
-                z = batch.z[:, :, j, None]
-                for is_slope in (False, True):
-                    part = correlation(self.shape, batch.squares, length, is_slope)
-                    part *= by_cell
-                    by_field[int(is_slope), j] = np.vdot(z, part @ z)
+            for (length, fields), each in zip(hyper.by_length(), correlations[at], strict=True):
+                z = np.ascontiguousarray(batch.z[:, :, fields])
+                each *= by_cell
+                by_field[0, fields] = (z * (each @ z)).sum(axis=(0, 1))
+                each *= _elasticity(self.shape, batch.squares, length)
+                by_field[1, fields] = (z * (each @ z)).sum(axis=(0, 1))
             by_noise = hyper.noise**2 * np.einsum("bii,bi->", by_cell, batch.is_real)
             return np.r_[by_noise, (by_field * hyper.amplitudes**2 * [[1], [0.5]]).ravel()]
 
@@ -155,7 +178,9 @@ class Likelihood:
         return Evidence(float(value), gradient, mean, spread)
 
 
-def likelihood_of(rows: Rows, shape: Shape, neighbours: int | None, seed: int) -> Likelihood:
+def likelihood_of(
+    rows: Rows, shape: Shape, neighbours: int | None, seed: int, most_blocks: int = 500
+) -> Likelihood:
     """`neighbours` is how many rows each block is conditioned on."""
     count = len(rows.y)
     table: Ints
@@ -163,7 +188,7 @@ def likelihood_of(rows: Rows, shape: Shape, neighbours: int | None, seed: int) -
         given, table = 0, np.arange(count)[None]
     else:
         given = neighbours or BLOCK
-        table = _conditioned_blocks(rows.points, given, np.random.default_rng(seed))
+        table = _conditioned_blocks(rows.points, given, most_blocks, np.random.default_rng(seed))
 
     def batch(chosen: Ints) -> Batch:
         own, is_real = rows[chosen], (chosen >= 0).astype(float)
@@ -171,17 +196,17 @@ def likelihood_of(rows: Rows, shape: Shape, neighbours: int | None, seed: int) -
         masked = (each * is_real[..., None] for each in (own.z, xy))
         return Batch(squared_distances(own.points, own.points), *masked, is_real)  # type: ignore[call-arg]
 
-    batches = tuple(batch(table[block]) for block in blocks(len(table), 20))
+    batches = tuple(batch(table[block]) for block in blocks(len(table), 32))
     return Likelihood(shape, batches, given, int((table[:, given:] >= 0).sum()))
 
 
-def _conditioned_blocks(points: Floats, given: int, random: np.random.Generator) -> Ints:
+def _conditioned_blocks(points: Floats, given: int, most: int, random: np.random.Generator) -> Ints:
     """A row for each block: its neighbours, then itself, padded with -1. A random order mixes all ranges."""
     groups = tiles(points, BLOCK)
     groups = [groups[at] for at in random.permutation(len(groups))]
     order, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
     centres = np.array([points[group].mean(axis=0) for group in groups])
-    chosen = np.unique(np.linspace(0, len(groups) - 1, MOST_BLOCKS).round().astype(int))
+    chosen = np.unique(np.linspace(0, len(groups) - 1, most).round().astype(int))
     table = np.full((len(chosen), given + BLOCK), -1)
     for row, at in zip(table, chosen, strict=True):
         row[given : given + len(groups[at])] = groups[at]

@@ -20,8 +20,8 @@ from lotwise.numerics.spatial.fields import (
     correlation,
     covariance,
     squared_distances,
-    whitener,
 )
+from lotwise.numerics.spatial.whitening import whitener
 
 TILES_A_PATCH = 4
 NEAREST = 24
@@ -102,7 +102,7 @@ def solve(process: Process, rows: Rows, atlas: Atlas, group: Ints, sites: Floats
             ]
         )
         np.einsum("ii->i", matrix)[:] += hyper.noise**2
-        inverse = whitener(matrix)
+        inverse = whitener(matrix[None])[0]
         white_x, white_residuals = inverse @ own.x, inverse @ residuals[patch]
         weights = solved.weights[at] = white_residuals @ inverse
         core = np.flatnonzero(atlas.tile[patch] == at)
