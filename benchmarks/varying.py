@@ -4,7 +4,6 @@ Needs the `bayes` extra, gpboost and mgwr. FILE is the prague market.
 """
 
 import argparse
-import resource
 import tempfile
 import time
 import warnings
@@ -185,11 +184,7 @@ def at_scale(_: pl.DataFrame) -> None:
             clock = run_command(
                 "fit", f"{folder}/sales.parquet", "--model", model, "--out", f"{folder}/model"
             )
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-            print(
-                f"fit --model {model} on 100,000 sales: {clock.wall:.0f} s; the most memory so far is "
-                f"{peak:.1f} GB"
-            )
+            print(f"fit --model {model} on 100,000 sales: {clock}")
 
 
 def main() -> None:

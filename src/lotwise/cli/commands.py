@@ -1,5 +1,7 @@
 """The commands. Each declares its flags and hands them on; `lotwise.api` is imported on use."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -219,6 +221,9 @@ app.add_typer(studies.app)
 def main() -> None:
     # Work is shared out over our own threads. BLAS's would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make most of the objects and none of the cycles, so collecting early only costs time.
+    gc.set_threshold(500_000, 10, 10)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="lotwise")
     except LotwiseError as error:

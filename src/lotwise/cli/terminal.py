@@ -5,7 +5,8 @@ import logging
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import typer
 
@@ -17,32 +18,36 @@ from lotwise.core.progress import logger
 @contextmanager
 def working() -> Iterator[list[str]]:
     """Draw a bar while the block runs. The list that it gives ends up holding the warnings."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("Reading", total=1.0)
+    bar = _bar() if sys.stderr.isatty() else None
 
     class Draw(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if hasattr(record, "done"):
-                bar.update(task, description=record.getMessage(), completed=record.done)
-            else:
+            if not hasattr(record, "done"):
                 print(record.getMessage(), file=sys.stderr)
+            elif bar:
+                bar.update(bar.task_ids[0], description=record.getMessage(), completed=record.done)
 
     handler = Draw()
     messages: list[str] = []
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        with bar, warnings.catch_warnings(record=True) as caught:
+        with bar or nullcontext(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", LotwiseWarning)
             yield messages
         messages += [str(warning.message) for warning in caught]
     finally:
         logger.removeHandler(handler)
+
+
+def _bar() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    bar.add_task("Reading", total=1.0)
+    return bar
 
 
 def show(summary: Summary, lines: Lines, messages: list[str], context: typer.Context) -> None:

@@ -1,14 +1,17 @@
 """Small operations on columns that may hold blanks."""
 
+import numpy as np
 import polars as pl
 
 
 def blanks(count: int) -> pl.Series:
-    return pl.repeat(None, count, dtype=pl.String, eager=True)
+    return pl.Series("repeat", dtype=pl.String).clear(count)
 
 
 def finite(values: pl.Series) -> pl.Series:
     """NaN and infinity become blanks."""
+    if np.isfinite(values.to_numpy()).sum() + values.null_count() == len(values):
+        return values
     return values.set(~values.is_finite().fill_null(True), None)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lotwise.core.arrays import Floats
+from lotwise.core.arrays import Flags, Floats
 from lotwise.core.errors import LotwiseError
 
 _NUMBER = r"([+-]?[0-9]+(?:[.,][0-9]+)?)"
@@ -15,9 +15,9 @@ _COMPASS = (
 )
 
 
-def is_located(lat: pl.Series, lon: pl.Series) -> pl.Series:
+def is_located(lat: Floats, lon: Floats) -> Flags:
     """(0, 0) is a geocoder's blank. Longitudes may run from -180 to 180 or from 0 to 360."""
-    return ((lat.abs() <= 90) & lon.is_between(-180, 360) & ((lat != 0) | (lon != 0))).fill_null(False)
+    return (abs(lat) <= 90) & (lon >= -180) & (lon <= 360) & ((lat != 0) | (lon != 0))
 
 
 def split_pair(column: pl.Series) -> tuple[pl.Series, pl.Series]:

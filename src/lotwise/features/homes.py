@@ -2,13 +2,13 @@
 
 import datetime
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.roles import Roles
-from lotwise.core.threads import thread_map
 from lotwise.data.parsing.text import keys, on_distinct
 from lotwise.numerics import sphere
 
@@ -70,14 +70,18 @@ class Encoder:
     layout: Layout
     levels: tuple[tuple[str, ...], ...]
 
+    @cached_property
+    def _codes(self) -> list[dict[str | None, float]]:
+        return [
+            {None: np.nan} | {level: float(code) for code, level in enumerate(levels)}
+            for levels in self.levels
+        ]
+
     def encode(self, frame: pl.DataFrame) -> Homes:
         """A level that the sales never had becomes UNSEEN; an unusable position or date, NaN."""
-        columns = thread_map(
-            lambda at: _encoded(frame[self.layout.names[at]], self.levels[at]), range(len(self.levels))
-        )
-        attributes = np.empty((frame.height, 0))
-        if columns:
-            attributes = pl.DataFrame(columns).to_numpy(order="c", writable=True)
+        attributes = np.empty((frame.height, len(self.levels)))
+        for column, name in enumerate(self.layout.names):
+            attributes[:, column] = _encoded(frame[name], self._codes[column])
         position = (
             self.positions(frame) if self.layout.has_coordinates else place_map(attributes, self.layout)
         )
@@ -107,14 +111,13 @@ class Encoder:
         return sphere.positions(lat, lon, self.layout.axes)
 
 
-def _encoded(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:
-    def codes(cells: pl.Series) -> pl.Series:
-        found = keys(cells).cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Float64)
-        return found.set(found.is_null() & cells.is_not_null(), UNSEEN)
+def _encoded(column: pl.Series, codes: dict[str | None, float]) -> Floats:
+    def coded(cells: pl.Series) -> pl.Series:
+        return pl.Series([codes.get(key, UNSEEN) for key in keys(cells).to_list()], dtype=pl.Float64)
 
     if column.dtype == pl.String:
-        return on_distinct(column, codes)
-    return pl.Series(column.name, years(column)) if column.dtype == pl.Date else column
+        return on_distinct(column, coded).to_numpy()
+    return years(column) if column.dtype == pl.Date else column.to_numpy()
 
 
 def fit_encoder(sales: pl.DataFrame, roles: Roles) -> Encoder:
@@ -157,7 +160,7 @@ def place_map(attributes: Floats, layout: Layout) -> Floats:
 
 
 def years(dates: pl.Series) -> Floats:
-    return dates.to_physical().cast(pl.Float64).to_numpy() / DAYS_A_YEAR
+    return dates.to_physical().to_numpy() / DAYS_A_YEAR
 
 
 def days(time: Floats) -> np.ndarray:

@@ -46,6 +46,10 @@ def number_properties(ids: pl.Series, fingerprints: pl.Series) -> Ints:
     return by_id.select(owner.then(twin).otherwise("row")).to_series().to_numpy().astype(np.int32)
 
 
+def _hashed(ids: pl.Series) -> Ints:
+    return np.array([ids.hash(seed).to_numpy() for seed in (0, 1)])
+
+
 def _looks(homes: Homes) -> Floats:
     return np.ascontiguousarray(np.column_stack([homes.position, homes.attributes]))
 
@@ -67,9 +71,7 @@ class Register:
         has_id = ids.is_not_null().to_numpy()
         owners = np.full((len(homes), MOST_TWINS + 1), -1, np.int32)
         if has_id.any():
-            owners[:, 0] = ids.replace_strict(
-                *self._owner_by_id, default=-1, return_dtype=pl.Int32
-            ).to_numpy()
+            owners[:, 0] = self._owner_by_id(ids)
             # A row with an id can still be a sale that was recorded without one.
             owners[has_id, 1:] = self._unnamed_sales.twins_of(homes[has_id])
         if not has_id.all():
@@ -82,9 +84,16 @@ class Register:
         return keys(pl.Series(self.ids, dtype=pl.String))
 
     @cached_property
-    def _owner_by_id(self) -> tuple[pl.Series, pl.Series]:
-        firsts = self._ids.is_first_distinct()
-        return self._ids.filter(firsts), pl.Series(self.owner).filter(firsts)
+    def _hashes(self) -> tuple[Ints, Ints]:
+        """Sorted, with the sale of each. Two seeds make a false match as good as impossible."""
+        hashes = _hashed(self._ids)
+        order = np.argsort(hashes[0], kind="stable")
+        return np.ascontiguousarray(hashes[:, order]), order
+
+    def _owner_by_id(self, ids: pl.Series) -> Ints:
+        (known, sales), wanted = self._hashes, _hashed(ids)
+        at = np.minimum(np.searchsorted(known[0], wanted[0]), len(sales) - 1)
+        return np.where((known[:, at] == wanted).all(axis=0), self.owner[sales[at]], -1)
 
     @cached_property
     def _all_sales(self) -> "_Lineup":
@@ -100,7 +109,7 @@ class Register:
         distinct = np.array([len(np.unique(column)) for column in sample.T])
         key = int(np.argmax(distinct * ~np.isnan(looks).any(axis=0)))
         order = np.argsort(looks[:, key], kind="stable")
-        return _Lineup(looks[order], self.owner[sales][order], key)
+        return _Lineup(looks[order], self.owner[sales][order], key, looks[order, key])
 
 
 def register_of(sales: pl.DataFrame, encoder: Encoder) -> Register:
@@ -117,12 +126,15 @@ class _Lineup:
     looks: Floats
     owner: Ints
     key: int
+    sorted_keys: Floats
 
     def twins_of(self, homes: Homes) -> Ints:
         looks = _looks(homes)
+        if not len(self.owner):
+            return np.full((len(homes), MOST_TWINS), -1, np.int32)
         slack = SAME_NUMBER * np.abs(looks)
         slack[:, :3] = SAME_SPOT_KM
-        wanted, sold = looks[:, self.key], np.ascontiguousarray(self.looks[:, self.key])
+        wanted, sold = looks[:, self.key], self.sorted_keys
         starts = np.searchsorted(sold, wanted - slack[:, self.key], "left")
         stops = np.searchsorted(sold, wanted + slack[:, self.key], "right")
         starts[np.isnan(wanted)] = 0

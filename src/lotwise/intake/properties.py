@@ -100,10 +100,13 @@ def read_properties(
     raw = typist.frame
     optional = [name for name in (roles.id, roles.date, *recipe.date_parts) if name]
     spelt = {name: found for name in [*wanted, *optional] if (found := matching(name, raw.columns))}
-    raw = raw.with_columns(
-        *(raw[found].alias(name) for name, found in spelt.items()),
-        *(pl.lit(cell).alias(name) for name, cell in recipe.assumed.items() if name not in spelt),
-    )
+    added = [raw[found].alias(name) for name, found in spelt.items() if found != name]
+    added += [
+        pl.Series(name, [cell]).new_from_index(0, raw.height)
+        for name, cell in recipe.assumed.items()
+        if name not in spelt
+    ]
+    raw = raw.with_columns(added) if added else raw
     axes = _axes(table, recipe, settings)
     absent = [name for name in wanted if name not in raw.columns]
     if recipe.locator and not axes:

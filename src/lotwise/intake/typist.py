@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from lotwise.core.errors import counted
@@ -48,7 +49,8 @@ class Typist:
         values = self.number(name, is_needed=name == roles.area)
         # Zero, or 19 for a year, stands for unknown.
         least = {roles.area: 0, roles.built: 999}.get(name)
-        return values if least is None else values.set((values <= least).fill_null(False), None)
+        is_sound = least is None or not (values.to_numpy() <= least).any()
+        return values if is_sound else values.set((values <= least).fill_null(False), None)
 
     def category(self, name: str) -> pl.Series:
         column = self.frame[name]
@@ -59,8 +61,9 @@ class Typist:
 
     def number(self, name: str, is_needed: bool = False, is_money: bool = False) -> pl.Series:
         column, known = self.frame[name], self.known or Recipe()
+        habit = self._habit if column.dtype == pl.String else None
         hints = NumberHints(
-            self.settings.decimal, known.typical.get(name), self._habit, is_money, known.units.get(name, "")
+            self.settings.decimal, known.typical.get(name), habit, is_money, known.units.get(name, "")
         )
         read = numbers(column, hints)
         values = read.values
@@ -129,15 +132,13 @@ class Typist:
 
     def coordinates(self, locator: Locator, axes: tuple[pl.Series, pl.Series]) -> tuple[pl.Series, pl.Series]:
         """Both are null unless they make a place."""
-        lat, lon = axes
-        usable = ((lat != 0) | (lon != 0)).fill_null(False)
+        lat, lon = (axis.to_numpy() for axis in axes)
+        usable = (lat != 0) | (lon != 0)
         if locator.crs:
-            lat, lon = (
-                pl.Series(angles, nan_to_null=True)
-                for angles in to_degrees(lon.to_numpy(), lat.to_numpy(), locator.crs)
-            )
-        unusable = ~(usable & is_located(lat, lon))
-        return lat.set(unusable, None), lon.set(unusable, None)
+            lat, lon = to_degrees(lon, lat, locator.crs)
+        usable &= is_located(lat, lon)
+        north, east = (pl.Series(np.where(usable, angles, np.nan), nan_to_null=True) for angles in (lat, lon))
+        return north, east
 
     def _axis(self, name: str) -> pl.Series:
         column = self.frame[name]
@@ -244,10 +245,12 @@ def typist_of(table: Table, settings: ReadSettings, known: Recipe | None = None)
     """For the rows without a fault."""
     usable = table.faults.is_null()
     factors = [rescaling(written, table, settings) for written in settings.rescale]
-    frame = table.frame if usable.all() else table.frame.filter(usable)
+    frame, rows = table.frame, table.row_numbers
+    if table.faults.null_count() < frame.height:
+        frame, rows = frame.filter(usable), rows.filter(usable)
     return Typist(
         frame,
-        table.row_numbers.filter(usable),
+        rows,
         table.name,
         settings,
         known,
@@ -260,8 +263,8 @@ def are_degrees(north: pl.Series, east: pl.Series) -> bool:
 
 
 def _usual_size(values: pl.Series) -> float:
-    size = pl.first().abs()
-    return values.to_frame().select(size.filter(size > 0).median()).item() or 0.0
+    sizes = np.abs(values.to_numpy())
+    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
 
 
 def typical_sizes(frame: pl.DataFrame, names: tuple[str, ...]) -> dict[str, float]:

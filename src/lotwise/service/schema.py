@@ -5,9 +5,19 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StringConstraints, create_model
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+    create_model,
+)
 
 from lotwise.core.settings import Day
+from lotwise.data.parsing.text import YES_NO
 from lotwise.features.homes import Homes
 from lotwise.intake.properties import wanted_columns
 from lotwise.valuation.valuer import Valuer
@@ -19,13 +29,19 @@ Text = Annotated[str, StringConstraints(max_length=1000)]
 Number = Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST)]
 Latitude = Annotated[float, Field(strict=True, ge=-90, le=90)]
 Longitude = Annotated[float, Field(strict=True, ge=-180, le=360)]
+
+
+def _from_yes_or_no(cell: object) -> object:
+    return float(YES_NO[cell.lower()]) if isinstance(cell, str) and cell.lower() in YES_NO else cell
+
+
 _TYPES: dict[Kind, tuple[Any, Any]] = {
     "id": (Text | StrictInt, pl.String),
     "lat": (Latitude, pl.Float64),
     "lon": (Longitude, pl.Float64),
     "axis": (Number, pl.Float64),
     "date": (Day, pl.Date),
-    "number": (Number | StrictBool, pl.Float64),
+    "number": (Annotated[Number | StrictBool, BeforeValidator(_from_yes_or_no)], pl.Float64),
     "category": (Text | StrictBool | StrictInt | Number, pl.String),
 }
 

@@ -12,7 +12,7 @@ from lotwise.core.threads import thread_map
 from lotwise.models.registry import family_named
 from lotwise.numerics.conformal import conformal_quantile
 from lotwise.valuation.estimator import Estimator, fit_estimator, fit_market
-from lotwise.valuation.ranges import SALES_FOR_LATER, Calibration, rehearsals, scores_of
+from lotwise.valuation.ranges import SALES_FOR_LATER, WANTED_SCORES, Calibration, rehearsals, scores_of
 
 MOST_SCORES = 20_000
 BLIND_SCORES = 5000
@@ -24,7 +24,7 @@ def calibrate(
 ) -> Calibration:
     """`odd` sales were screened out, and take their share here, since sales to come will not be screened."""
     sold, family = estimator.market.register, family_named(settings.model)
-    plans = rehearsals(sold.owner, sold.homes.time, settings.seed)
+    plans = rehearsals(sold.owner, sold.homes.time, settings.seed, settings.effort)
 
     def rehearse(held_out: Flags, most: int | None = None) -> tuple[Floats, Floats]:
         seen = sales.filter(~held_out)
@@ -35,7 +35,9 @@ def calibrate(
         rehearsal = fit_estimator(
             market, settings.model_copy(update={"effort": "fast"}) if most else settings, is_rehearsal=True
         )
-        return _scores(rehearsal, unseen, most or MOST_SCORES, sales.height >= SALES_FOR_LATER)
+        return _scores(
+            rehearsal, unseen, most or 4 * WANTED_SCORES[settings.effort], sales.height >= SALES_FOR_LATER
+        )
 
     if not family.is_cross_fitted:
         scored = thread_map(rehearse, plans)

@@ -50,6 +50,10 @@ class Market:
         return homes, self.register.owners_of(id_keys(frame, self.encoder.roles), homes)
 
     @cached_property
+    def period(self) -> Floats:
+        return np.array([self.register.homes.time.min(), self.register.homes.time.max()])
+
+    @cached_property
     def relevance(self) -> Floats:
         """Each attribute's squared correlation with the price."""
         sample = slice(None, None, 1 + len(self.register.owner) // 20_000)

@@ -1,6 +1,7 @@
 """Ranges, FSD and grades, calibrated in rehearsals: whole fits that some sales were kept out of."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -11,7 +12,7 @@ from lotwise.core.errors import LotwiseError
 from lotwise.numerics.conformal import conformal_quantile
 from lotwise.valuation.estimator import Appraised
 
-WANTED_SCORES = 3000
+WANTED_SCORES = {"fast": 1500, "standard": 3000, "best": 3000}
 FOLDS = 6
 SALES_FOR_LATER = 300
 LATER_PRIOR = 300
@@ -41,20 +42,22 @@ class Calibration:
 
     def fsd(self, appraised: Appraised, years_ahead: Floats) -> Floats:
         """The forecast standard deviation of the log error."""
-        return np.hypot(
-            np.sqrt(np.mean(self.scores**2)) * self._spread(appraised, years_ahead), appraised.doubt
-        )
+        return np.hypot(self._typical * self._spread(appraised, years_ahead), appraised.doubt)
 
     def chance_below(self, log_gap: Floats, fsd: Floats) -> Floats:
         """That the price is under exp(`log_gap`) times the value. Errors have the calibrated shape."""
-        sizes = self.scores / max(float(np.sqrt(np.mean(self.scores**2))), 1e-9)
+        sizes = self.scores / max(self._typical, 1e-9)
         within = np.searchsorted(sizes, np.abs(log_gap) / np.maximum(fsd, 1e-9)) / (len(sizes) + 1)
         return 0.5 + 0.5 * np.sign(log_gap) * within
 
     def _spread(self, appraised: Appraised, years_ahead: Floats) -> Floats:
         return appraised.spread * (1 + self._widening * np.clip(years_ahead / PHASE_IN_YEARS, 0, 1))
 
-    @property
+    @cached_property
+    def _typical(self) -> float:
+        return float(np.sqrt(np.mean(self.scores**2)))
+
+    @cached_property
     def _widening(self) -> float:
         later = len(self.later_scores)
         if later < 20:
@@ -75,15 +78,15 @@ def grades(fsd: Floats) -> pl.Series:
     return pl.Series([*GRADES, None]).gather(np.searchsorted(list(GRADES.values()), fsd))
 
 
-def rehearsals(owner: Ints, time: Floats, seed: int) -> list[Flags]:
+def rehearsals(owner: Ints, time: Floats, seed: int, effort: str) -> list[Flags]:
     """The sales that each rehearsal keeps out: whole properties, until there are enough scores.
 
     Where there are dates, the first also keeps out the latest tenth of the sales.
     """
     owners, index = np.unique(owner, return_inverse=True)
-    folds = max(FOLDS, len(owner) // WANTED_SCORES // 2)
+    folds = max(FOLDS, len(owner) // WANTED_SCORES[effort] // 2)
     fold = (np.random.default_rng(seed + 1).permutation(len(owners)) % folds)[index]
-    count = min(folds, -(-WANTED_SCORES * folds * 2 // (3 * len(owner))))
+    count = min(folds, -(-WANTED_SCORES[effort] * folds * 2 // (3 * len(owner))))
     held_out = [fold == k for k in range(count)]
     if len(owner) >= SALES_FOR_LATER and (cut := cut_off(time, 0.1)) is not None:
         held_out[0] |= time > cut

@@ -77,7 +77,7 @@ def column_faults(market: Market, homes: Homes) -> list[str]:
 
 
 def judge(scope: Scope, market: Market, homes: Homes) -> Verdicts:
-    layout, times = market.encoder.layout, market.register.homes.time
+    layout, times = market.encoder.layout, market.period
     refusals: dict[int, list[str]] = {}
     cautions: dict[int, list[str]] = {}
 

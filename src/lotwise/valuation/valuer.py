@@ -205,15 +205,14 @@ class Valuer:
             verdicts.status[row] = f"flagged: {FELL_BACK}" if before == "ok" else f"{before}; {FELL_BACK}"
         for row in np.flatnonzero(valued & np.isnan(figures[0])):
             verdicts.status[row], figures[3, row], valued[row] = NOT_POSITIVE, np.nan, False
-        value, low, high, fsd = (pl.Series(column, nan_to_null=True) for column in figures)
+        money = pl.Series(figures[:3].ravel(), nan_to_null=True).round_sig_figs(7)
         columns = {
-            "value": value.round_sig_figs(7),
-            "low": low.round_sig_figs(7),
-            "high": high.round_sig_figs(7),
-            "fsd": fsd,
-            "confidence": grades(np.where(verdicts.unsupported & valued, np.inf, figures[3])),
-            "status": pl.Series(verdicts.status, dtype=pl.String),
+            name: money.slice(at * frame.height, frame.height)
+            for at, name in enumerate(("value", "low", "high"))
         }
+        columns["fsd"] = pl.Series(figures[3], nan_to_null=True)
+        columns["confidence"] = grades(np.where(verdicts.unsupported & valued, np.inf, figures[3]))
+        columns["status"] = pl.Series(verdicts.status, dtype=pl.String)
         if self.roles.date:
             columns["as_of"] = frame[self.roles.date]
         return pl.DataFrame(columns)
@@ -248,6 +247,8 @@ class Valuer:
 
     def dated(self, frame: pl.DataFrame, as_of: datetime.date | None) -> pl.DataFrame:
         if self.roles.date:
+            if not as_of and not frame[self.roles.date].has_nulls():
+                return frame
             own = pl.lit(as_of) if as_of else frame[self.roles.date].fill_null(self.last_sale)
             return frame.with_columns(own.alias(self.roles.date))
         refuse_as_of_without_dates(self.roles, as_of)

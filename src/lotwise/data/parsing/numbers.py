@@ -45,7 +45,7 @@ class Numbers(NamedTuple):
 
 def numbers(column: pl.Series, hints: NumberHints | None = None) -> Numbers:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return Numbers(column.cast(pl.Float64))
+        return Numbers(column if column.dtype == pl.Float64 else column.cast(pl.Float64))
     cells = text(column)
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count():

@@ -29,9 +29,32 @@ YES = (
     "verdadeiro",
 )
 NO = ("no", "n", "false", "falso", "ne", "nepravda", "non", "faux", "nein", "falsch", "nie", "fałsz", "nao")
+FEW_CELLS = 256
+MOST_REMEMBERED = 20_000
 YES_NO = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 
 
+def remembering(convert: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.Series]:
+    """For a change of text, cell by cell. On a few cells, setting it up costs more than the work."""
+    known: dict[str | None, str | None] = {}
+
+    def converted(column: pl.Series) -> pl.Series:
+        if len(column) > FEW_CELLS:
+            return convert(column)
+        cells = column.to_list()
+        found = {cell: known.get(cell, ...) for cell in cells}
+        if new := [cell for cell, outcome in found.items() if outcome is ...]:
+            fresh = dict(zip(new, convert(pl.Series(new, dtype=pl.String)).to_list(), strict=True))
+            if len(known) > MOST_REMEMBERED:
+                known.clear()
+            known.update({cell: outcome for cell, outcome in fresh.items() if len(cell or "") < 100})
+            found |= fresh
+        return pl.Series(column.name, [found[cell] for cell in cells], pl.String)
+
+    return converted
+
+
+@remembering
 def cleaned(cells: pl.Series) -> pl.Series:
     """Trimmed, and null where blank. ="007" is how an export keeps a spreadsheet from dropping zeros."""
     cells = cells.str.strip_chars(_PADDING)
@@ -50,14 +73,16 @@ def text(column: pl.Series) -> pl.Series:
     """3.0 stored as a number is "3"."""
     if not is_plain(column):
         return blanks(len(column)).alias(column.name)
+    if column.dtype == pl.String:
+        return column
     cells = column.cast(pl.String)
     return cells.str.strip_suffix(".0") if column.dtype.is_float() else cells
 
 
 def on_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Convert each different cell once, where that saves work."""
-    sample = cells.gather_every(1 + len(cells) // 2000)
-    if len(cells) < 2000 or sample.n_unique() > 0.95 * len(sample):
+    sample = cells.gather_every(1 + len(cells) // 2000) if len(cells) > 2000 else cells
+    if len(cells) <= FEW_CELLS or sample.n_unique() > 0.95 * len(sample):
         return convert(cells).alias(cells.name)
     distinct = cells.unique()
     converted = convert(distinct)
@@ -75,6 +100,7 @@ def labels(column: pl.Series) -> pl.Series:
     return spelt.select(pl.col("cell").min().over("key").alias(column.name)).to_series()
 
 
+@remembering
 def _keys(cells: pl.Series) -> pl.Series:
     key = pl.first()
     if cells.str.contains(r"[^\x00-\x7f]").any():

@@ -7,7 +7,7 @@ import polars as pl
 
 from lotwise.data.columns import blanks, finite
 from lotwise.data.parsing.text import cleaned
-from lotwise.data.reading.limits import check_limit, check_shape
+from lotwise.data.reading.limits import LIMITS, check_limit, check_shape
 from lotwise.data.reading.table import Table, column_names
 
 
@@ -62,8 +62,9 @@ def _tidy(column: pl.Series, table: str) -> pl.Series:
     if column.dtype.is_float():
         return finite(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-        cells = column.cast(pl.String)
-        longest = cells.to_frame().select(pl.first().str.len_chars().max()).item()
-        check_limit("characters in a cell", longest or 0, f"Column {column.name!r} of {table}")
+        cells = column if column.dtype == pl.String else column.cast(pl.String)
+        if cells.estimated_size() > LIMITS["characters in a cell"]:
+            longest = cells.to_frame().select(pl.first().str.len_chars().max()).item()
+            check_limit("characters in a cell", longest or 0, f"Column {column.name!r} of {table}")
         return cleaned(cells)
     return column

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from lotwise.core.errors import LotwiseError, quoted, suggestion
@@ -31,7 +32,7 @@ class Table:
 
     @property
     def row_numbers(self) -> pl.Series:
-        return pl.int_range(self.frame.height, eager=True) + (self.start or 0) + 1
+        return pl.Series(np.arange(self.frame.height) + (self.start or 0) + 1)
 
     @cached_property
     def sha256(self) -> str:

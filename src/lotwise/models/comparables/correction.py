@@ -5,26 +5,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotwise.core.arrays import Floats, Ints
+from lotwise.models.comparables.boosters import Boosters, fit_boosters, typical
 from lotwise.models.comparables.grid import Compared, Grid
-from lotwise.models.comparables.inputs import Described
-from lotwise.models.comparables.market import FOLDS, MOST_LEVELS, rows_of
+from lotwise.models.comparables.market import rows_of
+from lotwise.models.comparables.plans import DOUBT, Plan
+from lotwise.models.comparables.rival import Rival
 from lotwise.models.comparables.similarity import MAP_AXES
-from lotwise.numerics.trees import Trees, boost_without_each
 
-SALES_FOR_TREES = 200
-BLANK_SCORE = -9.0
 TELLING_INPUTS = 10
-BEARINGS = np.arange(6) * np.pi / 6
+ESTIMATE, DEVIATION, OPINIONS = 0, 1, slice(2, 4)
+"""Columns of the evidence: the grid's estimate, the log of its standard deviation, and the rival's."""
+QUANTILES = (0.2, 0.5, 0.8)
+MARKED, HUBER = 1.5, 2.0
+"""In typical errors."""
+ROWS_FOR_DOUBT = 30_000
 
 
-def evidence(grid: Grid, homes: Described, compared: Compared) -> Floats:
-    """What the trees see. Column 0 is the grid's estimate and column 1 its log standard deviation."""
+def evidence(grid: Grid, rival: Rival, own: Floats, compared: Compared) -> Floats:
+    """What the trees see. `own` are the homes' own inputs."""
     points, fold, market, candidates, (neighbours, weights, variance) = compared
-    sold = grid.search.points
-    estimate = grid.estimate(compared)
-    local = estimate - market
-    alike, near = grid.residuals[fold[:, None], neighbours], grid.residuals[fold[:, None], candidates]
-    columns = [estimate, 0.5 * np.log(variance), market, local, alike[:, :15].std(axis=1), homes.time]
+    sold, offsets = grid.search.points, fold.astype(np.int64)[:, None] * grid.residuals.shape[1]
+    # With offsets, padding picks the zero that ends the row before.
+    alike, near = (grid.residuals.take(offsets + rows) for rows in (neighbours, candidates))
+    local = (weights * alike).sum(axis=1)
+    estimate = market + local
+    columns = [
+        estimate,
+        0.5 * np.log(variance),
+        *rival.opinions(own, compared, local).T,
+        local,
+        alike[:, :15].std(axis=1),
+    ]
     columns += [
         grid.log_price[rows].mean(axis=1) - estimate for rows in (candidates[:, :15], neighbours[:, :8])
     ]
@@ -32,66 +43,71 @@ def evidence(grid: Grid, homes: Described, compared: Compared) -> Floats:
     columns += [alike[:, :count].mean(axis=1) - local for count in (1, 3, 10)]
     for rank in np.minimum([0, 10, 80], candidates.shape[1] - 1):
         columns.append(((sold[candidates[:, rank], :MAP_AXES] - points[:, :MAP_AXES]) ** 2).sum(axis=1))
-    columns += [np.cos(bearing) * points[:, 0] + np.sin(bearing) * points[:, 1] for bearing in BEARINGS]
+
+    # The closest comparable may be the same home listed anew, whose very price then counts.
+    squares = np.minimum((sold[neighbours[:, 0]] - points) ** 2, grid.kernel.caps)
+    prices = grid.log_price[neighbours]
+    columns += [(squares * grid.kernel.weights[part]).sum(axis=1) for part in (2, 3)]
+    columns += [squares[:, MAP_AXES], weights[:, 0], weights.sum(axis=1), prices[:, 0] - estimate]
+    columns += [(weights * prices).sum(axis=1) - estimate, *(_weighted_quantiles(alike, weights) - local)]
 
     importance = (grid.kernel.variances[:, None] * grid.kernel.weights).sum(axis=0) * grid.space.graded
     telling = np.argsort(-importance, kind="stable")[: min(TELLING_INPUTS, grid.space.graded.sum())]
     nearest = candidates[:, :20]
     gaps = points - rows_of(neighbours, weights, len(sold)) @ sold
     surroundings = rows_of(nearest, np.full(nearest.shape, 0.05, np.float32), len(sold)) @ sold
-    prices = [
-        table[codes]
-        for table, codes in zip(grid.space.level_prices, homes.codes.T, strict=True)
-        if len(table) <= MOST_LEVELS
-    ]
-    scores = np.nan_to_num(homes.scores, nan=BLANK_SCORE)
-    return np.column_stack([*columns, gaps[:, telling], surroundings[:, telling], scores, *prices]).astype(
-        np.float32
+    return np.column_stack([np.array(columns, np.float32).T, gaps[:, telling], surroundings[:, telling], own])
+
+
+def _weighted_quantiles(values: Floats, weights: Floats) -> Floats:
+    """A row for each of QUANTILES."""
+    rows, order = np.arange(len(values)), np.argsort(values, axis=1, kind="stable")
+    below = np.cumsum(weights[rows[:, None], order].clip(0) + 1e-4, axis=1)
+    return np.array(
+        [values[rows, order[rows, (below < share * below[:, -1:]).sum(axis=1)]] for share in QUANTILES]
     )
 
 
 @dataclass(frozen=True)
 class Correction:
-    """Each tuple has one booster for each group of folds, which that booster never saw."""
-
-    shifts: tuple[Trees, ...]
-    doubts: tuple[Trees, ...]
+    trust: Floats
+    """In each of the rival's opinions, and in the part of each that is past `marked`."""
+    marked: float
+    shifts: Boosters
+    usual_size: float
+    doubts: Boosters
 
     def shift(self, evidence: Floats, fold: Ints) -> Floats:
-        return _predict(self.shifts, evidence, fold)
+        return (_opinions(evidence, self.marked) * self.trust).sum(axis=1) + self.shifts.predict(
+            evidence, fold
+        )
 
     def spread(self, evidence: Floats, fold: Ints) -> Floats:
-        return np.exp(evidence[:, 1] + _predict(self.doubts, evidence, fold))
+        return np.exp(evidence[:, DEVIATION] + self.usual_size + self.doubts.predict(evidence, fold))
 
 
-def fit_correction(
-    evidence: Floats, errors: Floats, fold: Ints, boosters: int, rate: float, seed: int
-) -> Correction:
-    if len(errors) < SALES_FOR_TREES:
-        return Correction((), ())
-    typical = float(np.median(np.abs(errors))) + 1e-4
-    shared = {"feature_fraction": 0.3, "extra_trees": True, "max_bin": 63, "lambda_l2": 5, "seed": seed}
-    shift = {
-        "objective": "huber",
-        "alpha": 1.25 * typical,
-        "learning_rate": rate,
-        "num_leaves": 31,
-        "min_data_in_leaf": 40,
-    }
-    shifts = boost_without_each(evidence, errors, fold % boosters, boosters, int(80 / rate), shared | shift)
-    left = np.abs(errors - _predict(shifts, evidence, fold))
-    size = np.log(left / np.exp(evidence[:, 1]) + 0.25)
-    doubt = {"objective": "l2", "learning_rate": 0.15, "num_leaves": 15, "min_data_in_leaf": 60}
-    sample = slice(None, None, 1 + len(size) // 50_000)
-    doubts = boost_without_each(evidence[sample], size[sample], fold[sample] % 2, 2, 150, shared | doubt)
-    return Correction(shifts, doubts)
+def _opinions(evidence: Floats, marked: float) -> Floats:
+    opinions = evidence[:, OPINIONS].astype(float)
+    return np.hstack([opinions, opinions - opinions.clip(-marked, marked)])
 
 
-def _predict(boosters: tuple[Trees, ...], evidence: Floats, fold: Ints) -> Floats:
-    """A sold property takes the booster that never saw it; any other takes the mean."""
-    total = np.zeros(len(fold))
-    unsold = fold == FOLDS
-    for index, booster in enumerate(boosters):
-        rows = unsold | (fold % len(boosters) == index)
-        total[rows] += booster.predict(evidence[rows])
-    return np.where(unsold, total / max(1, len(boosters)), total)
+def fit_correction(evidence: Floats, errors: Floats, fold: Ints, plan: Plan, seed: int) -> Correction:
+    marked = MARKED * typical(errors)
+    opinions = _opinions(evidence, marked)
+    trust: Floats = np.zeros(4)
+    for _ in range(3):  # Huber's regression
+        weighted = opinions.T * np.minimum(
+            1, HUBER * typical(errors) / (np.abs(errors - opinions @ trust) + 1e-9)
+        )
+        trust = np.linalg.solve(
+            weighted @ opinions + 20 * typical(errors) ** 2 * np.eye(4), weighted @ errors
+        )
+    errors = errors - opinions @ trust
+    growth = plan.correction.growth(len(errors), typical(errors))
+    shifts, held_out = fit_boosters(evidence, errors, fold, plan.boosters, growth, seed)
+    rows = slice(None, None, 1 + len(errors) // ROWS_FOR_DOUBT)
+    size = np.log(np.abs(errors - held_out) / np.exp(evidence[:, DEVIATION]) + 0.25)[rows]
+    doubts = fit_boosters(
+        evidence[rows], size - size.mean(), fold[rows], 2, DOUBT.growth(len(size), 1.0), seed
+    )[0]
+    return Correction(trust, marked, shifts, float(size.mean()), doubts)

@@ -11,6 +11,7 @@ from lotwise.numerics.scores import Scorer, correlations, fit_scorer
 
 SIZE_CORRELATION = 0.5
 MOST_RATIOS = 12
+OFTEN_THE_WHOLE = 0.2
 
 
 class Described(NamedTuple):
@@ -38,6 +39,9 @@ class Inputs:
     scorers: tuple[Scorer, ...]
     area: int | None
     median_area: float
+    parts: Ints
+    """The scores of parts that are often the whole area, such as the area above ground. The market model has
+    only their shares, or they would take the effect of size from the area itself."""
 
     def describe(self, homes: Homes) -> Described:
         numbers = _numbers(homes.attributes, self.numbers, self.size, self.sized)
@@ -58,9 +62,22 @@ def fit_inputs(homes: Homes, layout: Layout) -> Inputs:
     categories = np.flatnonzero((layout.level_counts > 0) & (distinct > 1))
     area = layout.area if layout.area in numbers.tolist() else None
     size, sized = _size_and_sized(attributes, numbers[distinct[numbers] > 4], area)
-    scorers = tuple(fit_scorer(column) for column in _numbers(attributes, numbers, size, sized).T)
+    columns = _numbers(attributes, numbers, size, sized)
+    scorers = [fit_scorer(column) for column in columns.T]
+    parts = [at for at in range(len(sized)) if (columns[:, len(numbers) + at] == 1).mean() > OFTEN_THE_WHOLE]
+    for at in parts:  # by rank, the least step from the whole would be a leap
+        scorers[len(numbers) + at] = Scorer(np.array([0.0, 1.0]), np.array([-3.0, 1.0]))
     median_area = 1.0 if area is None else float(np.nanmedian(attributes[:, area]))
-    return Inputs(numbers, categories, size, sized, scorers, area, median_area)
+    return Inputs(
+        numbers,
+        categories,
+        size,
+        sized,
+        tuple(scorers),
+        area,
+        median_area,
+        np.searchsorted(numbers, sized[parts]),
+    )
 
 
 def _size_and_sized(attributes: Floats, graded: Ints, area: int | None) -> tuple[int | None, Ints]:

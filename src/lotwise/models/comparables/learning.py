@@ -10,17 +10,19 @@ from lotwise.core.threads import blocks, thread_map
 from lotwise.models.base import Training
 from lotwise.models.comparables import market
 from lotwise.models.comparables.grid import Compared, Grid
-from lotwise.models.comparables.inputs import Described
+from lotwise.models.comparables.inputs import Described, Inputs
 from lotwise.models.comparables.plans import Plan
 from lotwise.models.comparables.similarity import MAP_AXES, Search, fit_space, typical_reach
 from lotwise.numerics.kernel_learning import NEIGHBOURS, Lesson, learn_kernel
 from lotwise.numerics.kriging import Kernel, krige
 
 ODD_DEVIATIONS = 4.0
+STRETCH = 0.05
+"""Of the reach, for each deviation of value. More let in too many far sales."""
 
 
 def fit_grid(
-    training: Training, homes: Described, level_counts: Ints, log_price: Floats, plan: Plan
+    training: Training, inputs: Inputs, homes: Described, log_price: Floats, plan: Plan
 ) -> tuple[Grid, Ints, Ints]:
     """Returns the grid, the sales that the next stage learns from, and their candidates."""
     random = np.random.default_rng(training.seed)
@@ -28,9 +30,11 @@ def fit_grid(
     owners = np.unique(owner)
     folds = np.full(len(owner) + 1, market.FOLDS, np.int8)
     folds[owners] = random.permutation(len(owners)) % market.FOLDS
-    sample = np.sort(random.permutation(len(owner))[: plan.sample])
+    shuffled = random.permutation(len(owner))
+    sample = np.sort(shuffled[: plan.sample])
 
-    basis = market.fit_basis(homes, level_counts)
+    level_counts = training.layout.level_counts[inputs.categories]
+    basis = market.fit_basis(homes, level_counts, inputs.parts)
     design = basis.sparse_design(homes)
     first = market.fit_levels(basis, design[sample].toarray(), log_price[sample])
     timeless = basis.timeless(first)
@@ -39,8 +43,8 @@ def fit_grid(
     points = space.points(homes, worth)
 
     reach = typical_reach(homes.position) if on_map else 1.0
-    search = Search(points, owner, 0.05 * reach, plan.candidates)
-    rows = sample if training.is_rehearsal else np.arange(len(owner))
+    search = Search(points, owner, STRETCH * reach, plan.candidates)
+    rows = sample if training.is_rehearsal else np.sort(shuffled[: plan.tree_rows])
     candidates = np.concatenate(
         thread_map(lambda b: search.candidates(points[rows[b]], owner[rows[b], None]), blocks(len(rows)))
     )

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
-from lotwise.core.arrays import Floats, Ints
+from lotwise.core.arrays import Flags, Floats, Ints
 from lotwise.core.threads import blocks, thread_map
 from lotwise.market.trend import roughness, time_knots
 from lotwise.models.comparables.inputs import Described
@@ -13,11 +14,14 @@ from lotwise.numerics.kriging import DEGREES_OF_FREEDOM
 from lotwise.numerics.ridge import fold_moments, held_out_loss, ridge, ridge_without_each
 
 FOLDS = 12
+HINGE_SCALE = 0.25
+LEVEL_SCALE = 0.6
+"""Against a score's own column. A smaller scale is a stronger ridge."""
 HINGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 SALES_FOR_HINGES = 100
 MOST_LEVELS = 80
 SALES_A_DISTRICT = 150
-STRENGTHS = (1.0, 3.0, 10.0, 30.0, 100.0)
+STRENGTHS = (0.5, 2.0, 8.0, 32.0)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Basis:
     knots: Floats
     middle: float
     """The time at which the districts' trends are zero."""
+    straight: Ints
+    """The scores that enter at all."""
     curved: Ints
     """The scores that have hinges."""
     gappy: Ints
@@ -44,36 +50,43 @@ class Basis:
         count = len(homes.time)
         scores = np.nan_to_num(homes.scores)
         beyond = (scores[:, self.curved, None] - HINGES) * np.where(HINGES < 0, -1, 1)
-        hinges = 0.5 * np.maximum(beyond, 0).reshape(count, -1)
-        numbers = np.column_stack([3 * homes.log_area, scores, hinges, np.isnan(homes.scores[:, self.gappy])])
+        hinges = HINGE_SCALE * np.maximum(beyond, 0).reshape(count, -1)
+        numbers = np.column_stack(
+            [3 * homes.log_area, scores[:, self.straight], hinges, np.isnan(homes.scores[:, self.gappy])]
+        )
 
         step = np.interp(homes.time, self.knots, np.arange(len(self.knots)))
         before = step.astype(np.int64)
         after = np.minimum(before + 1, len(self.knots) - 1)
         shares = np.column_stack([1 - (step - before), step - before])
-        time = rows_of(np.column_stack([before, after]), shares, len(self.knots))
-
         places = np.empty(homes.codes.shape, np.int64)
         for category, columns in enumerate(self.level_columns):
             places[:, category] = columns[homes.codes[:, category]]
-        levels = rows_of(places, np.full(places.shape, 0.5), self.level_count)
-        return sparse.hstack(
-            [time, sparse.csr_array(numbers), levels, self._local_trends(homes)], format="csr"
-        )
+        districts, elapsed = self._local_trends(homes)
+        starts = np.cumsum([len(self.knots), numbers.shape[1], self.level_count, len(self.districts)])
+        placed = [
+            before,
+            after,
+            np.broadcast_to(np.arange(starts[0], starts[1]), numbers.shape),
+            starts[1] + places,
+            starts[2] + districts,
+        ]
+        entries = np.column_stack([shares, numbers, LEVEL_SCALE * (places >= 0), elapsed])
+        return rows_of(np.column_stack(placed), entries, starts[3], entries != 0)
 
     def sparse_design(self, homes: Described) -> sparse.csr_array:
         """Of any number of homes, in bounded memory."""
         parts = thread_map(lambda block: self.design(homes.rows(block)), blocks(len(homes.time), 8192))
         return sparse.vstack(parts, "csr")
 
-    def _local_trends(self, homes: Described) -> sparse.csr_array:
+    def _local_trends(self, homes: Described) -> tuple[Ints, Floats]:
         """Time, shared among the three nearest districts by inverse squared distance."""
-        squares = ((homes.position[:, None, :] - self.districts) ** 2).sum(axis=2)
+        squares = cdist(homes.position, self.districts, "sqeuclidean")
         nearest = np.argsort(squares, axis=1, kind="stable")[:, :3]
         shares = 1 / (np.take_along_axis(squares, nearest, axis=1) + 1e-6)
         elapsed = homes.time - self.middle
         weights = shares / shares.sum(axis=1, keepdims=True) * 0.5 * elapsed[:, None]
-        return rows_of(nearest, weights, len(self.districts))
+        return nearest, weights
 
     def timeless(self, coefficients: Floats) -> Floats:
         columns = np.arange(len(coefficients))
@@ -88,10 +101,12 @@ class Basis:
         return penalty
 
 
-def fit_basis(homes: Described, level_counts: Ints) -> Basis:
+def fit_basis(homes: Described, level_counts: Ints, parts: Ints) -> Basis:
     first, last = homes.time.min(), homes.time.max()
     knots = time_knots(homes.time)
     graded = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in homes.scores.T], bool)
+    straight = np.delete(np.arange(len(graded)), parts)
+    graded[parts] = False
     curved = np.flatnonzero(graded & (len(homes.time) >= SALES_FOR_HINGES))
     level_columns, used = [], 0
     for codes, levels in zip(homes.codes.T, level_counts, strict=True):
@@ -104,7 +119,7 @@ def fit_basis(homes: Described, level_counts: Ints) -> Basis:
     gappy = np.flatnonzero(np.isnan(homes.scores).any(axis=0))
     halvings = int(np.clip(np.log2(len(homes.time) / SALES_A_DISTRICT), 0, 5))
     districts = _district_centres(homes.position, halvings) if halvings and last > first else np.empty((0, 3))
-    return Basis(knots, float(knots.mean()), curved, gappy, tuple(level_columns), used, districts)
+    return Basis(knots, float(knots.mean()), straight, curved, gappy, tuple(level_columns), used, districts)
 
 
 def _district_centres(position: Floats, halvings: int) -> Floats:
@@ -115,9 +130,9 @@ def _district_centres(position: Floats, halvings: int) -> Floats:
     return np.unique([np.median(group, axis=0) for group in groups], axis=0)
 
 
-def rows_of(columns: Ints, weights: Floats, width: int) -> sparse.csr_array:
-    """A sparse matrix with the given entries in each row. Columns of -1 are left out."""
-    present = columns >= 0
+def rows_of(columns: Ints, weights: Floats, width: int, present: Flags | None = None) -> sparse.csr_array:
+    """A sparse matrix with the given entries in each row. By default, columns of -1 are left out."""
+    present = columns >= 0 if present is None else present
     starts = np.r_[0, np.cumsum(present.sum(axis=1))]
     return sparse.csr_array((weights[present], columns[present], starts), shape=(len(columns), width))
 

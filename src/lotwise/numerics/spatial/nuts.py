@@ -61,7 +61,13 @@ def sample(
     potential = jax.custom_vjp(lambda white: forward(white)[0])
     potential.defvjp(forward, lambda gradient, weight: (weight * gradient,))
     with jax.enable_x64():
-        kernel = infer.NUTS(potential_fn=potential, step_size=0.8, target_accept_prob=0.75, adapt_mass_matrix=False, max_tree_depth=6)
+        kernel = infer.NUTS(
+            potential_fn=potential,
+            step_size=0.8,
+            target_accept_prob=0.75,
+            adapt_mass_matrix=False,
+            max_tree_depth=6,
+        )
         mcmc = infer.MCMC(
             kernel,
             num_warmup=WARM_UP,
