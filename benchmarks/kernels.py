@@ -14,6 +14,7 @@ from timing import spent
 from lotwise.core.arrays import Floats, Ints
 from lotwise.core.threads import using_cores
 from lotwise.numerics.binning import binned
+from lotwise.numerics.boosting import Binned, Growth
 from lotwise.numerics.cart import BINS, bagged
 from lotwise.numerics.kriging import PARTS, WIDTH, Kernel, krige
 from lotwise.numerics.mcd import robust_distances
@@ -63,6 +64,23 @@ def main() -> None:
             lambda: booster.predict(points, num_threads=1),
         ),
     }
+    growth, is_held_out = Growth(200, 0.1, 31, 8, 20, ROWS // 2, 1.0, 1.0, 200), np.arange(ROWS) % 4 == 0
+    alike = {
+        "objective": "huber",
+        "alpha": 1.0,
+        "max_depth": 8,
+        "bagging_fraction": 2 / 3,
+        "bagging_freq": 1,
+        "max_bin": 127,
+    }
+    sides = [
+        lightgbm.Dataset(points[rows], target[rows], free_raw_data=False)
+        for rows in (~is_held_out, is_held_out)
+    ]
+    races["Boosting random trees, against LightGBM"] = (
+        lambda: Binned(points).boost(target, is_held_out, growth, 0),
+        lambda: lightgbm.train(params | alike | {"num_threads": 1}, sides[0], 200, valid_sets=sides[1:]),
+    )
     few, their_target = points[:5000, :16].astype(float), target[:5000]
     forest = RandomForestRegressor(20, max_features=8)
     network = MLPRegressor(hidden_layer_sizes=(128, 64, 32, 16), batch_size=64, max_iter=10)

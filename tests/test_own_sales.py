@@ -27,12 +27,12 @@ def test_a_sold_property_is_known_by_its_id_or_its_looks(valuer, market, change)
 @pytest.mark.parametrize("dropped", [[], ["id"], ["id", "date"], ["id", "lat", "lon"]])
 def test_a_sale_price_does_not_move_its_own_value(market, dropped):
     sales = market.train.unique("id", keep="none", maintain_order=True).drop(dropped)
-    chosen = pl.int_range(pl.len()) % 40 == 0
-    raised = sales.with_columns(price=pl.when(chosen).then(1.25 * pl.col("price")).otherwise("price"))
-    before, after = (
-        lotwise.fit(s, effort="fast").value(sales.filter(chosen))["value"] for s in (sales, raised)
-    )
-    assert (after / before).log().mean() < 0.06 * np.log(1.25)
+    before, moves = lotwise.fit(sales, effort="fast"), []
+    for chosen in (pl.int_range(pl.len()) % 40 == part for part in range(3)):
+        raised = sales.with_columns(price=pl.when(chosen).then(1.25 * pl.col("price")).otherwise("price"))
+        after, rows = lotwise.fit(raised, effort="fast"), sales.filter(chosen)
+        moves.append(after.value(rows)["value"] / before.value(rows)["value"])
+    assert pl.concat(moves).log().mean() < 0.06 * np.log(1.25)
 
 
 def test_a_blank_column_does_not_hide_a_sale_of_the_same_property(valuer, market):

@@ -300,3 +300,8 @@ def test_the_grid_is_masked_and_exports_in_each_format(cli):
 def test_mistakes_name_the_fix(model, param, words):
     with pytest.raises(lotwise.LotwiseError, match=words):
         lotwise.fit(as_sales(drawn(60, 0).rows), model=model, param=param)
+
+
+def test_a_size_past_the_limit_is_refused_before_any_search():
+    with pytest.raises(lotwise.LotwiseError, match="past the limit of 20,000"):
+        lotwise.fit(as_sales(drawn(20_100, 0).rows), model="mgwr", param={"kernel": "gaussian"})

@@ -29,6 +29,7 @@ from lotwise.run.folder import Keeping
 from lotwise.run.tasks import task_map
 
 FEWEST_PROPERTIES = 20
+FAR_BEHIND = 1.05
 FALSE_WINS = 0.025
 """The chance that some candidate which is no better than the pooled model is chosen over it."""
 
@@ -184,6 +185,13 @@ def _trial(name: str, training: Training) -> Trial:
     return Trial(member, errors, max(float(np.quantile(errors / blind.spread, 0.85)), 1e-6))
 
 
+def _raced(name: str, training: Training, to_beat: float) -> Trial:
+    """A fast fit first. More effort gains a few percent at most, so one that is far behind stops there."""
+    quick = _trial(name, replace(training, settings=training.settings.model_copy(update={"effort": "fast"})))
+    is_settled = training.effort == "fast" or quick.errors.mean() > FAR_BEHIND * to_beat
+    return quick if is_settled else _trial(name, training)
+
+
 def _choose(
     names: tuple[str, ...], training: Training, pooled_errors: Floats, pooled: str, is_forced: bool
 ) -> Choice:
@@ -191,7 +199,9 @@ def _choose(
     trials, why = [], "too few different properties"
     for name in names:
         try:
-            trials.append(_trial(name, training))
+            trials.append(
+                _trial(name, training) if is_forced else _raced(name, training, pooled_errors.mean())
+            )
         except DeclinedError as reason:
             why = f"{name} declined: {reason}"
     row = {

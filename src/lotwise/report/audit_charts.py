@@ -84,7 +84,7 @@ def indices(table: pl.DataFrame, width: int = 380) -> Spec:
         {
             "mark": "line",
             "encoding": line
-            | {"strokeDash": {"field": "method", "legend": None, "scale": {"domain": methods}}},
+            | {"strokeDash": {"field": "method", "title": None, "scale": {"domain": methods}}},
         },
         height=260,
         width=width,

@@ -1,14 +1,14 @@
 """Geographically weighted regression, with one bandwidth or one for each term."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from lotwise.core.arrays import Floats, Ints
-from lotwise.core.errors import LotwiseError
-from lotwise.models.base import CommaList, Exhibits, Names
-from lotwise.models.varying.family import Mapped, Regressand, Varying, saved_with
+from lotwise.core.errors import DeclinedError, LotwiseError
+from lotwise.models.base import CommaList, Exhibits, Names, Training
+from lotwise.models.varying.family import FittedVarying, Mapped, Regressand, Varying, saved_with
 from lotwise.numerics.spatial.gwr import WeightedRegression
 from lotwise.numerics.spatial.mgwr import Backfitter, Multiscale
 from lotwise.numerics.spatial.windows import Criterion, Curve, Decay, Survey, Window, score
@@ -21,6 +21,19 @@ class Weighted(Varying):
     adaptive: bool = True
     criterion: Criterion = "aicc"
     ridge: float = Field(1.0, ge=0)
+
+    most_sales: ClassVar[tuple[int, int]]
+    """With an adaptive bisquare, and with any other kernel, whose cost grows with the square of the sales."""
+
+    def fit(self, training: Training) -> FittedVarying:
+        is_compact = self.adaptive and self.kernel == "bisquare"
+        if len(training.owner) > (most := self.most_sales[not is_compact]):
+            fix = "Use --model svc" if is_compact else "Use the adaptive bisquare kernel"
+            raise DeclinedError(
+                f"{len(training.owner):,} sales are past the limit of {most:,} for these settings. "
+                f"{fix}, or fewer sales"
+            )
+        return super().fit(training)
 
     def window(self, bandwidth: float) -> Window:
         if self.adaptive and bandwidth and (bandwidth < 2 or bandwidth % 1):
@@ -49,6 +62,7 @@ class Weighted(Varying):
 
 class Gwr(Weighted):
     saved_types = saved_with(WeightedRegression)
+    most_sales = (1_000_000, 100_000)
 
     bandwidth: float | None = Field(None, gt=0)
 
@@ -86,6 +100,7 @@ class Gwr(Weighted):
 
 class Mgwr(Weighted):
     saved_types = saved_with(Multiscale)
+    most_sales = (250_000, 20_000)
 
     vary: Names | None = None
     bandwidth: Annotated[tuple[Annotated[float, Field(gt=0)], ...], CommaList] = ()

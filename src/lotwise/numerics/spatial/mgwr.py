@@ -17,6 +17,7 @@ BINS_A_WINDOW = 64
 TOLERANCE = 1e-5
 MOST_SWEEPS = 200
 MOST_SEARCHES = 10
+BINNED_SEARCHES = 4
 STEADY_SWEEPS = 3
 PROBES = 48
 PROBE_SWEEPS = 12
@@ -81,10 +82,10 @@ class Backfitter:
         if criterion:
             parts, residuals = self._start(residuals + sum(parts), windows[0], criterion)
         curves: list[Curve] = []
-        steady = 0
+        steady, searches = 0, MOST_SEARCHES if len(y) <= EXACT_ROWS else BINNED_SEARCHES
         for sweep in range(sweeps):
             terms, change, before = [], 0.0, np.array([window.bandwidth for window in windows])
-            is_searching = criterion is not None and steady < STEADY_SWEEPS and sweep < MOST_SEARCHES
+            is_searching = criterion is not None and steady < STEADY_SWEEPS and sweep < searches
             curves = [] if is_searching else curves
             step = project @ (others.T @ residuals)
             fixed[self._others] += step

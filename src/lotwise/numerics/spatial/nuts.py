@@ -44,8 +44,8 @@ def sample(
 
     def on_host(white: Floats) -> Floats:
         try:
-            with np.errstate(all="ignore"):
-                value, gradient = context.run(density, mode + factor @ np.asarray(white).view(np.float64))
+            quiet = np.errstate(all="ignore")(density)
+            value, gradient = context.run(quiet, mode + factor @ np.asarray(white).view(np.float64))
             both = -np.r_[value, gradient @ factor]
         except np.linalg.LinAlgError:  # a step far out, which NUTS counts as a divergence
             both = np.r_[np.inf, np.zeros(len(mode))]

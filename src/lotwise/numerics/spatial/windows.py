@@ -40,10 +40,8 @@ class Survey:
         if most is None or len(subjects) <= most:
             self.tiles = tiles(subjects, TILE)
         else:
-            every = tiles(subjects, SAMPLED_TILE)
-            self.tiles = [
-                every[at] for at in np.linspace(0, len(every) - 1, most // SAMPLED_TILE).astype(int)
-            ]
+            every = tiles(subjects, size := TILE if len(subjects) < 8 * most else SAMPLED_TILE)
+            self.tiles = [every[at] for at in np.linspace(0, len(every) - 1, most // size).astype(int)]
         self.rows = np.concatenate([*self.tiles, np.empty(0, int)])
         self._centres = [subjects[rows].mean(axis=0, keepdims=True) for rows in self.tiles]
         self._offsets = [
