@@ -25,7 +25,9 @@ def blocks(page, language):
 def files(small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small.write_csv("sales.csv")
-    small.drop("price", "date").with_columns(last_year=small["price"], balance=small["price"] * 0.7).write_csv("roll.csv")
+    small.drop("price", "date").with_columns(
+        last_year=small["price"], balance=small["price"] * 0.7
+    ).write_csv("roll.csv")
 
 
 def commands(page, language="sh"):
@@ -33,7 +35,9 @@ def commands(page, language="sh"):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("lotwise ")]
 
 
-@pytest.mark.parametrize("page", [str(page.relative_to(ROOT)) for page in PAGES if "```sh" in page.read_text("utf-8")])
+@pytest.mark.parametrize(
+    "page", [str(page.relative_to(ROOT)) for page in PAGES if "```sh" in page.read_text("utf-8")]
+)
 def test_every_command_runs(page, cli, files, small):
     small.with_columns(assessed=small["price"].sort()).write_csv("audit.csv")
     small[-9:].with_columns(pl.col("id") + "a").write_csv("new-sales.csv")
@@ -56,9 +60,12 @@ def test_the_commands_that_wait_or_need_a_cluster_reach_their_verbs(cli, monkeyp
 def test_every_link_between_pages_lands():
     for page in PAGES:
         for target, _, anchor in re.findall(r"\]\(([^)#]*)(#([^)]*))?\)", page.read_text("utf-8")):
-            assert (path := page.parent / (target or page.name)).exists(), (page, target)
+            path = page.parent / (target or page.name)
+            assert path.exists(), (page, target)
             titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles]
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles
+            ]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])

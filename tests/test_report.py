@@ -7,6 +7,7 @@ import subprocess
 
 import polars as pl
 import pytest
+from playwright.sync_api import sync_playwright
 
 import lotwise
 
@@ -142,3 +143,12 @@ def test_the_reports_of_a_ratio_study_an_index_and_a_what_if(valuer, market, tmp
         valuer, market.test, tmp_path, rent_model=valuer, rent_per="year", set="floor_area+10"
     )
     assert drawn(opened(found.files["report"])) == {"map", "sizes", "yields"}
+
+
+def test_a_valuation_prints_on_one_sheet(valuer, market, tmp_path):
+    lotwise.explain(valuer, market.test[0], out=tmp_path / "page.html", as_of="2026-01-01")
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=BROWSER).new_page()
+        tab.goto((tmp_path / "page.html").as_uri())
+        for paper in ("A4", "Letter"):
+            assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1

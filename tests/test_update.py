@@ -92,3 +92,9 @@ def test_without_dates_ids_or_coordinates(market):
     updated = lotwise.update(valuer, sales)
     assert updated.provenance.sales > 0.95 * sales.height
     assert mdape(updated.value(test), test["price"]) < 1.05 * mdape(valuer.value(test), test["price"])
+
+
+def test_attributes_can_come_from_a_parcel_table(split):
+    parcels = split.late.drop("date", "price").unique("id")
+    joined = lotwise.update(split.valuer, split.late["id", "date", "price"], parcels=parcels)
+    assert_frame_equal(joined.value(split.test), lotwise.update(split.valuer, split.late).value(split.test))

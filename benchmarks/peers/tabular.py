@@ -69,7 +69,8 @@ def gpboost(x: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, roles: dict[str, 
     process.fit(y - first.predict(codes(plain)))
     # Its gradients are over the noise's variance, so the rate is scaled to match.
     params["learning_rate"] *= float(np.ravel(process.get_cov_pars())[0])
-    model = gpb.train(params, gpb.Dataset(codes(x), y), gp_model=process, train_gp_model_cov_pars=False, num_boost_round=200
+    model = gpb.train(
+        params, gpb.Dataset(codes(x), y), gp_model=process, train_gp_model_cov_pars=False, num_boost_round=200
     )
     return model.predict(codes(new), gp_coords_pred=km(new), pred_latent=False)["response_mean"]
 

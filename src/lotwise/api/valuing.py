@@ -13,7 +13,7 @@ from lotwise.api.steps import inputs, opened, reviewed
 from lotwise.core import progress
 from lotwise.core.errors import LotwiseError
 from lotwise.core.files import PathLike, check_output
-from lotwise.core.settings import FitSettings, ReadSettings, RollSettings, checked
+from lotwise.core.settings import FitSettings, RollSettings, UpdateSettings, checked
 from lotwise.core.threads import blocks
 from lotwise.data.reading.pieces import read_pieces
 from lotwise.data.reading.sources import Source, input_files, read_table
@@ -43,9 +43,9 @@ def fit(sales: Source, out: PathLike | None = None, **settings: Any) -> Valuer:
 
 def update(model: Valuer | PathLike, sales: Source, out: PathLike | None = None, **settings: Any) -> Valuer:
     """A model with these new sales as comparables too, and its trend carried to their dates."""
-    chosen = checked(ReadSettings, settings)
+    chosen = checked(UpdateSettings, settings)
     if out is not None:
-        check_output(out, *input_files(sales))
+        check_output(out, *input_files(sales, chosen.parcels))
     with running(chosen), progress.stage("Updating", 0.0, 1.0):
         valuer = updated(opened(model), read_table(sales, chosen.encoding), chosen)
     if out is not None:

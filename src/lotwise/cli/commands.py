@@ -143,7 +143,7 @@ def value(
 
 
 @app.command()
-@flags.taking(flags.READING, flags.JOBS)
+@flags.taking(flags.PARCELS, flags.READING, flags.JOBS)
 def update(
     context: typer.Context,
     model_file: ModelFile,

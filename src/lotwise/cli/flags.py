@@ -62,6 +62,7 @@ SELECTION: Group = {
     "screen": _many("Switch a screen on, such as mahalanobis.", "NAME"),
     "keep_row": _many("Spare a row from the screens.", "N", int),
 }
+PARCELS: Group = {name: SELECTION[name] for name in ("parcels", "join_on")}
 READING: Group = {
     "keep": _many("Overrule a screen or a stop.", "NAME"),
     "rescale": _many("As in 'price*1000 where date<2020-05-01'.", "CHANGE"),

@@ -156,6 +156,11 @@ Level = Annotated[float, AfterValidator(_as_share)]
 RENTS_A_YEAR = {"week": 365.25 / 7, "month": 12.0, "year": 1.0}
 
 
+class UpdateSettings(ReadSettings):
+    parcels: Any = None
+    join_on: Words = ()
+
+
 class ValueSettings(ReadSettings):
     level: Level = 0.9
     as_of: Day | None = None

@@ -13,6 +13,7 @@ from lotwise.intake.properties import Roll
 from lotwise.ratio.accuracy import accuracy
 from lotwise.report import audit_charts, charts, exhibits, numbers, verdicts
 from lotwise.report.charts import Spec
+from lotwise.report.maps import Layer, error_layer, market_maps
 from lotwise.report.page import render
 from lotwise.report.studies import study_context
 from lotwise.report.workbook import run_record
@@ -34,8 +35,10 @@ def appraisal_page(
     settings: AppraiseSettings,
 ) -> str:
     specs = _evidence_charts(evidence, settings.level) if evidence else {}
-    specs |= _maps(valuer, roll.frame, values["value"].filter(roll.faults.is_null()), evidence)
     market = valuer.estimator.market
+    layers = {"value_map": Layer(roll.frame, values["value"].filter(roll.faults.is_null()), "Median value")}
+    layers |= {"error_map": error_layer(evidence.frame, evidence.tested)} if evidence else {}
+    specs |= market_maps(market.encoder, **layers)
     if valuer.roles.date:
         with suppress(LotwiseError):  # the sales span a single month
             specs["index"] = audit_charts.indices(
@@ -105,32 +108,3 @@ def _loans(loans: pl.DataFrame, limit: float) -> dict[str, Any]:
         past=(pl.col("ltv") > limit).sum(),
         expected=pl.col("chance_past_limit").sum() / 100,
     ).row(0, named=True)
-
-
-def _maps(
-    valuer: Valuer, roll: pl.DataFrame, values: pl.Series, evidence: Evidence | None
-) -> dict[str, Spec]:
-    """Maps of values and errors; without coordinates, bars by place."""
-    encoder = valuer.estimator.market.encoder
-    layout, specs = encoder.layout, {}
-    held_out, errors = roll.clear(), pl.Series(dtype=pl.Float64)
-    if evidence:
-        held_out, errors = evidence.frame, evidence.tested.select(numbers.ERROR_PERCENT).to_series()
-    if layout.has_coordinates:
-        valued, tested = numbers.on_map(encoder, roll, values), numbers.on_map(encoder, held_out, errors)
-        if valued.height or tested.height:
-            bounds = numbers.map_bounds(pl.concat([valued, tested]))
-            if (cells := numbers.map_cells(valued, bounds)).height:
-                specs["value_map"] = charts.cell_map(
-                    cells, bounds[2], charts.log_colours(cells, "Median value")
-                )
-            if (cells := numbers.map_cells(tested, bounds)).height:
-                specs["error_map"] = charts.cell_map(cells, bounds[2], charts.error_colours())
-    elif layout.places:
-        place = layout.names[layout.places[0]]
-        specs["value_map"] = charts.place_bars(numbers.by_place(roll[place], values), "Median value")
-        if held_out.height:
-            specs["error_map"] = charts.place_bars(
-                numbers.by_place(held_out[place], errors), "Median value above price, %"
-            )
-    return specs

@@ -91,14 +91,3 @@ def indices(table: pl.DataFrame, width: int = 380) -> Spec:
     )
     segments = table["segment"].unique(maintain_order=True).to_list()
     return with_choices(spec, segment=segments) if segments[1:] else spec
-
-
-def change_colours(cells: pl.DataFrame) -> Spec:
-    reach = max(float(cells["figure"].abs().quantile(0.98) or cells["figure"].abs().sum()), 0.1)
-    scale = {
-        "range": [ORANGE, "#e4e4e4", BLUE],
-        "domain": [-reach, 0, reach],
-        "clamp": True,
-        "interpolate": "lab",
-    }
-    return number("figure", "Median change in value, %", scale=scale, legend={"gradientLength": 260})

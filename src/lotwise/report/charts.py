@@ -195,9 +195,14 @@ def log_colours(cells: pl.DataFrame, title: str) -> Spec:
     )
 
 
-def error_colours() -> Spec:
-    scale = {"range": [BLUE, "#e4e4e4", ORANGE], "domain": [-25, 0, 25], "clamp": True, "interpolate": "lab"}
-    return number("figure", "Median value above price, %", scale=scale, legend={"gradientLength": 260})
+def diverging_colours(title: str, reach: float) -> Spec:
+    scale = {
+        "range": [BLUE, "#e4e4e4", ORANGE],
+        "domain": [-reach, 0, reach],
+        "clamp": True,
+        "interpolate": "lab",
+    }
+    return number("figure", title, scale=scale, legend={"gradientLength": 260})
 
 
 def cell_map(cells: pl.DataFrame, side_km: float, colours: Spec) -> Spec:

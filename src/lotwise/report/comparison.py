@@ -11,6 +11,7 @@ from lotwise.features.homes import fit_encoder
 from lotwise.intake.review import Review
 from lotwise.report import charts, exhibits, numbers
 from lotwise.report.charts import Spec
+from lotwise.report.maps import error_layer, market_maps
 from lotwise.report.page import render
 
 ALL = "(everywhere)"
@@ -134,10 +135,4 @@ def _error_map(review: Review, tested: pl.DataFrame) -> dict[str, Spec]:
     if not review.roles.coordinates or not tested["lat"].count():
         return {}
     encoder = fit_encoder(tested, Roles("price", "lat", "lon"))
-    points = numbers.on_map(encoder, tested, tested.select(numbers.ERROR_PERCENT).to_series())
-    if points.is_empty():
-        return {}
-    bounds = numbers.map_bounds(points)
-    return {
-        "error_map": charts.cell_map(numbers.map_cells(points, bounds), bounds[2], charts.error_colours())
-    }
+    return market_maps(encoder, error_map=error_layer(tested, tested))

@@ -9,8 +9,9 @@ from lotwise.data.reading.table import Table
 from lotwise.intake.properties import Roll
 from lotwise.intake.review import Review
 from lotwise.ratio.study import OVERALL, Study
-from lotwise.report import audit_charts, charts, describing, exhibits, numbers, verdicts
+from lotwise.report import audit_charts, charts, describing, exhibits, verdicts
 from lotwise.report.charts import Spec
+from lotwise.report.maps import Layer, market_maps
 from lotwise.report.page import render
 from lotwise.valuation.indexing import HEDONIC, WHOLE, Indices
 from lotwise.valuation.valuer import Valuer
@@ -89,24 +90,10 @@ def what_if_page(
         specs["sizes"] = charts.histogram(
             describing.histogram(usable["percent"].drop_nulls().to_numpy(), False)
         ) | {"width": 380, "height": 300}
-    for name, column in (("map", "percent"), ("yields", "yield_after")):
-        if column not in changes.columns or not usable[column].count():
-            continue
-        if (
-            valuer.roles.coordinates
-            and (points := numbers.on_map(encoder, roll.frame, usable[column])).height
-        ):
-            bounds = numbers.map_bounds(points)
-            if (cells := numbers.map_cells(points, bounds)).height:
-                colours = (
-                    audit_charts.change_colours(cells)
-                    if name == "map"
-                    else charts.log_colours(cells, "Median gross yield, %")
-                )
-                specs[name] = charts.cell_map(cells, bounds[2], colours)
-        elif encoder.layout.places:
-            places = roll.frame[encoder.layout.names[encoder.layout.places[0]]]
-            specs[name] = charts.place_bars(numbers.by_place(places, usable[column]), "Median, %")
+    layers = {"map": Layer(roll.frame, usable["percent"], "Median change in value, %", _change_colours)}
+    if "yield_after" in changes.columns:
+        layers["yields"] = Layer(roll.frame, usable["yield_after"], "Median gross yield, %")
+    specs |= market_maps(encoder, **layers)
     asked = [*settings.set, *(f"places added to {name}" for name in settings.add_places)]
     asked += [f"places removed from {name}" for name in settings.remove_places]
     largest = changes.sort(pl.col("percent").abs(), descending=True, nulls_last=True).head(20)
@@ -119,3 +106,9 @@ def what_if_page(
         exhibits=exhibits.shown({"The largest changes": largest}, specs),
         specs=specs,
     )
+
+
+def _change_colours(cells: pl.DataFrame, title: str) -> Spec:
+    """Scaled to the cells that change, which may be few."""
+    sizes = cells["figure"].abs()
+    return charts.diverging_colours(title, sizes.filter(sizes > 0).quantile(0.95) or 1.0)

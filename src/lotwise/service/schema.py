@@ -54,6 +54,8 @@ class Column:
     """A required column may still be null, where it is unknown."""
     typical: Any = None
     levels: tuple[str, ...] = ()
+    default: str | None = None
+    """What `--only` fixed it at."""
 
 
 class Body(BaseModel):
@@ -91,8 +93,11 @@ def columns_of(valuer: Valuer) -> list[Column]:
         cells = (
             sold[name].drop_nulls().sort() if name in sold.columns else pl.Series([recipe.typical.get(name)])
         )
+        assumed = recipe.assumed.get(name) if is_text else None
         typical = None if cells.is_empty() else cells.mode().min() if is_text else cells[len(cells) // 2]
-        columns.append(Column(name, kind, name not in supplied, typical, labels.get(name, ())[:MOST_LEVELS]))
+        columns.append(
+            Column(name, kind, name not in supplied, typical, labels.get(name, ())[:MOST_LEVELS], assumed)
+        )
     columns += [Column(lookup.on, "category", False) for lookup in recipe.lookups]
     return list({column.name: column for column in reversed(columns)}.values())[::-1]
 
@@ -102,7 +107,7 @@ def property_type(columns: list[Column]) -> type[BaseModel]:
     fields: dict[str, Any] = {
         f"column_{at}": (
             _TYPES[column.kind][0] | None,
-            Field(... if column.required else None, alias=column.name, title=column.name),
+            Field(... if column.required else column.default, alias=column.name, title=column.name),
         )
         for at, column in enumerate(columns)
     }

@@ -8,7 +8,9 @@ import polars as pl
 from lotwise.core.arrays import Flags
 from lotwise.core.errors import LotwiseError
 from lotwise.core.problems import act_on
-from lotwise.core.settings import ReadSettings, SalesSettings, checked
+from lotwise.core.settings import SalesSettings, UpdateSettings, checked
+from lotwise.data.joins import with_parcels
+from lotwise.data.reading.sources import read_table
 from lotwise.data.reading.table import Table
 from lotwise.features.homes import Homes
 from lotwise.features.identity import Register, register_of
@@ -27,7 +29,7 @@ STRAYS = ("stray-date", "stray-coordinates")
 """These screens need the whole market, so the model's own limits stand in for them."""
 
 
-def updated(valuer: Valuer, table: Table, settings: ReadSettings) -> Valuer:
+def updated(valuer: Valuer, table: Table, settings: UpdateSettings) -> Valuer:
     estimator, fitted, market = valuer.estimator, valuer.estimator.fitted, valuer.estimator.market
     if not isinstance(fitted, Updatable):
         raise LotwiseError(
@@ -67,11 +69,14 @@ def updated(valuer: Valuer, table: Table, settings: ReadSettings) -> Valuer:
     return replace(valuer, estimator=estimator, rows=np.r_[valuer.rows, rows[kept].astype(np.int32)])
 
 
-def _reviewed(valuer: Valuer, table: Table, settings: ReadSettings) -> Review:
+def _reviewed(valuer: Valuer, table: Table, settings: UpdateSettings) -> Review:
     """Read as properties are, with their prices, and screened as the model's sales were."""
     roles, first = valuer.roles, valuer.provenance.settings
     for name in filter(None, (roles.price, roles.date)):
         table.column(name, "New sales need their price and date")
+    if settings.parcels is not None:
+        parcels = read_table(settings.parcels, settings.encoding)
+        table = with_parcels(table, parcels, (*settings.join_on, *filter(None, [roles.id])))
     table = selected(table, first["only"], settings)[0]
     roll = read_properties(table, roles, valuer.recipe, settings, with_dates=True)
     typist = typist_of(table, settings, valuer.recipe)
@@ -102,7 +107,7 @@ def _is_known(old: Register, new: Register, owner: np.ndarray) -> Flags:
     )
 
 
-def _refuse_a_jump(misses: np.ndarray, table: Table, settings: ReadSettings) -> None:
+def _refuse_a_jump(misses: np.ndarray, table: Table, settings: UpdateSettings) -> None:
     jump = float(np.exp(np.median(misses)))
     allowed = PRICE_JUMP * (1 + 2 / len(misses))
     if not 1 / allowed < jump < allowed and UNIT_CHANGE not in settings.keep:
