@@ -62,7 +62,7 @@ def fit_indices(sold: Register, layout: Layout, period: str | None = None, level
 
     inputs = fit_inputs(sold.homes, layout)
     homes = inputs.describe(sold.homes)
-    basis = fit_basis(homes, layout.level_counts[inputs.categories], inputs.parts)
+    basis = fit_basis(homes, layout.level_counts[inputs.categories], inputs.parts, sold.log_price)
     design = basis.sparse_design(homes)
     controls = design[:, np.flatnonzero(basis.timeless(np.ones(design.shape[1])))]
     group = tile_of_each(homes.position, SALES_A_TILE).astype(np.int64) * (segment.max() + 2) + segment

@@ -34,7 +34,7 @@ def fit_grid(
     sample = np.sort(shuffled[: plan.sample])
 
     level_counts = training.layout.level_counts[inputs.categories]
-    basis = market.fit_basis(homes, level_counts, inputs.parts)
+    basis = market.fit_basis(homes, level_counts, inputs.parts, log_price)
     design = basis.sparse_design(homes)
     first = market.fit_levels(basis, design[sample].toarray(), log_price[sample])
     timeless = basis.timeless(first)

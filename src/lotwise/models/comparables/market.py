@@ -12,6 +12,7 @@ from lotwise.market.trend import roughness, time_knots
 from lotwise.models.comparables.inputs import Described
 from lotwise.numerics.kriging import DEGREES_OF_FREEDOM
 from lotwise.numerics.ridge import fold_moments, held_out_loss, ridge, ridge_without_each
+from lotwise.numerics.scores import correlations
 
 FOLDS = 12
 HINGE_SCALE = 0.25
@@ -19,6 +20,8 @@ LEVEL_SCALE = 0.6
 """Against a score's own column. A smaller scale is a stronger ridge."""
 HINGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 SALES_FOR_HINGES = 100
+SALES_A_CURVE = 15
+MOST_CURVES = 50
 MOST_LEVELS = 80
 SALES_A_DISTRICT = 150
 STRENGTHS = (0.5, 2.0, 8.0, 32.0)
@@ -101,13 +104,19 @@ class Basis:
         return penalty
 
 
-def fit_basis(homes: Described, level_counts: Ints, parts: Ints) -> Basis:
+def fit_basis(homes: Described, level_counts: Ints, parts: Ints, log_price: Floats) -> Basis:
     first, last = homes.time.min(), homes.time.max()
     knots = time_knots(homes.time)
     graded = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in homes.scores.T], bool)
     straight = np.delete(np.arange(len(graded)), parts)
     graded[parts] = False
     curved = np.flatnonzero(graded & (len(homes.time) >= SALES_FOR_HINGES))
+    if len(curved) > (most := min(MOST_CURVES, len(log_price) // SALES_A_CURVE)):
+        rows = slice(None, None, 1 + len(log_price) // 10_000)
+        strength = correlations(
+            np.column_stack([log_price[rows], np.nan_to_num(homes.scores[rows, curved])])
+        )[0, 1:]
+        curved = np.sort(curved[np.argsort(-np.abs(strength), kind="stable")[:most]])
     level_columns, used = [], 0
     for codes, levels in zip(homes.codes.T, level_counts, strict=True):
         counts = np.bincount(codes, minlength=levels + 1)
