@@ -25,6 +25,8 @@ BROAD, FINE = 2.0, 0.1
 ROWS_FOR_DRAWS = 3000
 """Maps mix this over the count of sales in draws of the hyperparameters. Many sales make all draws alike."""
 MOST_MIXED_DRAWS = 10
+NEARLY_NORMAL = 3000
+"""From this many sales, the posterior is close enough to Laplace's for long steps."""
 MOST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
 
@@ -153,7 +155,9 @@ class Svc(Varying):
             reach = Z_90 * np.linalg.norm(factor, axis=1)
             table = _hyper_table(names, best.mode, best.mode - reach, best.mode + reach)
             return best.mode, best.mode + np.r_[half, -half[::-1]], {"hyperparameters": table}
-        chains = nuts.sample(best.posterior, best.mode, factor, self.chains, self.draws, seed)
+        chains = nuts.sample(
+            best.posterior, best.mode, factor, self.chains, self.draws, seed, len(given.y) >= NEARLY_NORMAL
+        )
         flat, checks = chains.draws.reshape(-1, len(names)), nuts.diagnose(chains.draws)
         table = _hyper_table(names, *np.quantile(flat, [0.5, 0.05, 0.95], axis=0))
         chain, draw = np.indices(chains.diverging.shape).reshape(2, -1).tolist()

@@ -10,8 +10,6 @@ import numpy as np
 from lotwise.core.arrays import Flags, Floats
 from lotwise.core.extras import optional
 
-WARM_UP = 30
-
 
 class Chains(NamedTuple):
     draws: Floats
@@ -37,10 +35,12 @@ def sample(
     chains: int,
     draws: int,
     seed: int,
+    is_nearly_normal: bool = False,
 ) -> Chains:
     """Runs where the Laplace approximation is standard normal, so only the step size needs tuning."""
     infer, jax = (optional(name, "bayes", "NUTS") for name in ("numpyro.infer", "jax"))
     context = copy_context()
+    acceptance, warm_up = (0.75, 30) if is_nearly_normal else (0.93, 100)
 
     def on_host(white: Floats) -> Floats:
         try:
@@ -64,13 +64,13 @@ def sample(
         kernel = infer.NUTS(
             potential_fn=potential,
             step_size=0.8,
-            target_accept_prob=0.75,
+            target_accept_prob=acceptance,
             adapt_mass_matrix=False,
             max_tree_depth=6,
         )
         mcmc = infer.MCMC(
             kernel,
-            num_warmup=WARM_UP,
+            num_warmup=warm_up,
             num_samples=draws,
             num_chains=chains,
             chain_method="sequential",
