@@ -57,6 +57,7 @@ class FittedStack:
 
 class Stack(Family):
     saved_types: ClassVar = {Fitted: FittedStack}
+    is_cross_fitted = False
 
     models: Annotated[Names, Field(min_length=1)] = ("comparables", "boosting", "cubist", "svr-rbf")
 

@@ -100,10 +100,10 @@ class OwnSales:
             for step in range(min(MOST_OWN_SALES, (last - first).max(initial=0))):
                 sale = np.minimum(first + step, len(self.owner) - 1)
                 gap = np.where(first + step < last, np.abs(self.estimate[sale] - estimate), np.inf)
-                influence, nearest = (
-                    np.where(gap < nearest, self.influence[sale], influence),
-                    np.minimum(gap, nearest),
-                )
+                # Sales of an unchanged home tie, and rounding must not choose between them.
+                is_nearer = gap + 1e-9 * (1 + np.abs(estimate)) < nearest
+                influence = np.where(is_nearer, self.influence[sale], influence)
+                nearest = np.where(is_nearer, gap, nearest)
         return estimate - influence
 
 
