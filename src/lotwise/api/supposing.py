@@ -15,6 +15,7 @@ from lotwise.core.files import PathLike
 from lotwise.core.settings import RENTS_A_YEAR, WhatIfSettings, checked
 from lotwise.data.reading.sources import Source, read_table
 from lotwise.data.writing import write_table
+from lotwise.intake.properties import labelled
 from lotwise.run.tasks import running
 from lotwise.valuation.effects import cautions, values_after
 from lotwise.valuation.scenarios import scenario
@@ -71,8 +72,7 @@ def what_if(
             notes = [*changed.unused, *cautions(valuer, roll.frame, changed.moved)]
             said += [f"For the rents: {note}" if prefix else note for note in notes]
     changes = _changes(pl.DataFrame(columns), RENTS_A_YEAR.get(chosen.rent_per or ""))
-    labels = rolls[""].labels
-    changes.insert_column(0, labels.alias("id") if labels.name in changes.columns else labels)
+    changes = labelled(changes, rolls[""].labels)
     found = WhatIf(changes, _totals(changes), said, files)
     for note in said:
         warnings.warn(note, LotwiseWarning, stacklevel=2)

@@ -70,6 +70,11 @@ class Roll:
         return table.select(pl.all().gather(positions_among(usable)))
 
 
+def labelled(table: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+    """The labels go first, and are called `id` if the table already has their name."""
+    return table.select(labels.alias("id") if labels.name in table.columns else labels, pl.all())
+
+
 def roll_for_appraisal(sales: Sales, roles: Roles, table: Table | None, settings: ReadSettings) -> Roll:
     """Without a table, the rows of the sales. `--rescale` then concerns the sales alone."""
     if table is None:

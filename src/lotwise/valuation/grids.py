@@ -33,10 +33,12 @@ def adjustment_column(attribute: str) -> str:
     return f"adjustment for {attribute}"
 
 
-def grid_lines(estimator: Estimator, homes: Homes, owners: Ints, final: Floats, count: int) -> pl.DataFrame:
+def grid_lines(
+    estimator: Estimator, homes: Homes, owners: Ints, blind: Floats, final: Floats, count: int
+) -> pl.DataFrame:
     """A row for each shown `sale` and each further line. A `subject`'s `amount`s add up to its value.
 
-    `final` is the log value once the property's own sales have had their say.
+    `blind` and `final` are the log value before and after the property's own sales have had their say.
     """
     fitted, market, trend = estimator.fitted, estimator.market, estimator.fitted.trend
     subjects, carry = market.completed(replace(homes, time=trend.within(homes.time))), trend.carry(homes.time)
@@ -58,7 +60,6 @@ def grid_lines(estimator: Estimator, homes: Homes, owners: Ints, final: Floats, 
 
     shares, rest, level = weights * np.exp(adjusted), 1 - weights.sum(axis=1), np.exp(log_market + carry)
     blended = log_market + carry + (weights * residuals).sum(axis=1)
-    blind = estimator.estimate(homes, owners).log_value
     stages = {
         "correction": blended + correction,
         "stretch": estimator.stretched(blended + correction, homes.time),

@@ -18,7 +18,7 @@ from lotwise.core.settings import RollSettings, ValueSettings, checked
 from lotwise.core.threads import blocks, thread_map, using_cores
 from lotwise.data.reading.sources import Source, read_table
 from lotwise.features.homes import Homes, date_at
-from lotwise.intake.properties import Roll, read_properties
+from lotwise.intake.properties import Roll, labelled, read_properties
 from lotwise.intake.recipe import Recipe
 from lotwise.models.base import exhibits_of
 from lotwise.run.tasks import running
@@ -147,17 +147,18 @@ class Valuer:
         )
 
         def lines(block: slice) -> pl.DataFrame:
-            final = self._appraised(homes[block], owners[block], settings).log_value
-            return grid_lines(self.estimator, homes[block], owners[block], final, count).with_columns(
-                pl.col("subject") + block.start
-            )
+            some = homes[block], owners[block]
+            blind = self.estimator.estimate(*some)
+            final = self._with_own_sales(*some, blind, settings)
+            found = grid_lines(self.estimator, *some, blind.log_value, final.log_value, count)
+            return found.with_columns(pl.col("subject") + block.start)
 
         grid = pl.concat(thread_map(lines, blocks(len(homes), 512))).filter(pl.col("subject") < frame.height)
         labels = values.to_series().filter(is_valued).gather(grid["subject"])
         grid = grid.select(
             "line", "rank", self._names_of(grid["sale"]), pl.exclude("subject", "line", "rank")
         )
-        return grid.insert_column(0, labels.alias("id") if labels.name in grid.columns else labels)
+        return labelled(grid, labels)
 
     def _names_of(self, sales: pl.Series) -> pl.Series:
         """A sale's id, or else its row."""
@@ -172,8 +173,7 @@ class Valuer:
 
     def value_roll(self, roll: Roll, settings: ValueSettings) -> pl.DataFrame:
         values = roll.spread(self.value_checked(roll.frame, settings, roll.name))
-        labels = roll.labels.alias("id") if roll.labels.name in values.columns else roll.labels
-        return values.select(labels, pl.all()).with_columns(
+        return labelled(values, roll.labels).with_columns(
             pl.col("status").fill_null("no value: " + roll.faults)
         )
 
@@ -198,7 +198,8 @@ class Valuer:
             verdicts = judge(self.scope, market, homes)
             valued = ~verdicts.refused
             figures = np.full((4, frame.height), np.nan)
-            appraised = self._appraised(homes[valued], owners[valued], settings)
+            some = homes[valued], owners[valued]
+            appraised = self._with_own_sales(*some, self.estimator.estimate(*some), settings)
             figures[:, valued] = self._figures(appraised, homes.time[valued], settings.level)
         for row in np.flatnonzero(valued)[appraised.fell_back]:
             before = verdicts.status[row]
@@ -230,12 +231,11 @@ class Valuer:
         )
         return pl.Series("estimate", amounts, nan_to_null=True).round_sig_figs(7)
 
-    def _appraised(self, homes: Homes, owners: Ints, settings: ValueSettings) -> Appraised:
-        appraised = self.estimator.estimate(homes, owners)
+    def _with_own_sales(
+        self, homes: Homes, owners: Ints, blind: Appraised, settings: ValueSettings
+    ) -> Appraised:
         return (
-            self.carryover.applied(self.estimator, homes, owners, appraised)
-            if settings.use_own_sales
-            else appraised
+            self.carryover.applied(self.estimator, homes, owners, blind) if settings.use_own_sales else blind
         )
 
     def _figures(self, appraised: Appraised, time: Floats, level: float) -> list[Floats]:
